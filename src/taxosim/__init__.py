@@ -1,0 +1,1 @@
+"""Distributed simulation studies and data analysis for taxometrics."""

@@ -1,0 +1,28 @@
+"""The ``taxosim`` command."""
+
+import sys
+
+import typer
+
+from taxosim.errors import TaxosimError
+
+app = typer.Typer(
+    help="Simulation studies and data analysis for taxometrics.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _options() -> None:
+    pass
+
+
+def main() -> None:
+    """Run a command, and turn an expected error into one line and its exit code."""
+    try:
+        app()
+    except TaxosimError as error:
+        print(f"taxosim: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,1 @@
+"""What a study is: its spec, design, random streams and building blocks."""

@@ -1,0 +1,73 @@
+"""Building blocks: a generator makes a sample's data, and each analysis turns it into outputs."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, ConfigDict
+
+from taxosim.study.output import Label, Output
+
+Parameters = Mapping[str, Any]
+"""One sample's factor levels, drawn parameters and constants, by name."""
+
+Streams = Callable[[str], np.random.Generator]
+"""Gives a fresh generator for a purpose, addressed by (seed, sample, block, purpose)."""
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The values that a factor or parameter can take in a study."""
+
+    key: str
+    """Where the spec defines it, such as ``parameters.n``: for messages."""
+    values: Sequence[Label]
+    """Every level of a factor or choice; the lowest and highest value of a drawn number."""
+
+
+class Block(BaseModel):
+    """A named step of a study. Its fields are the options that a spec may set."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    version: ClassVar[int]
+    """Part of a run's fingerprint: raise it with any change to the block's numbers."""
+
+    def outputs(self) -> Sequence[Output]:
+        """The variables that the block stores for each sample."""
+        return ()
+
+    def check(self, domains: Mapping[str, Domain]) -> None:
+        """Raise ``InputError``, naming the key, if some sample of the study could not run."""
+
+    def prepare(self) -> None:
+        """Do one-off work, such as compiling, before workers start and race for it."""
+
+
+class Generator(Block):
+    """Makes one sample's data."""
+
+    @abstractmethod
+    def parameters(self) -> Mapping[str, bool]:
+        """The factors and parameters that the block reads, each with whether it is required."""
+
+    @abstractmethod
+    def generate(self, parameters: Parameters, streams: Streams) -> Any:
+        """The data. A generator that declares outputs returns a mapping that holds them."""
+
+
+class Analysis(Block):
+    """Computes outputs from one sample's data, which it must not change."""
+
+    @abstractmethod
+    def analyze(
+        self, data: Any, parameters: Parameters, streams: Streams
+    ) -> Mapping[str, ArrayLike]:
+        """A value for each declared output."""
+
+    def plot(self, data: Any, parameters: Parameters, streams: Streams) -> Any:
+        """A matplotlib figure of this sample for ``replay --plot``, or None."""
+        return None

@@ -1,0 +1,86 @@
+"""Dask's scheduler and worker as we run them: mutual TLS, and no HTTP port.
+
+Dask serves logs and task names over plain HTTP even under TLS, and on a login node every user can
+reach loopback. So that server is never started.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dask
+from distributed import Client, Scheduler, Security, SpecCluster, Worker
+
+from taxosim.clusters.crew import Orders
+
+# The statistical profiler wakes a hundred times a second, for a dashboard that is not there.
+NO_PROFILER = {"distributed.worker.profile.enabled": False}
+
+
+class PrivateScheduler(Scheduler):
+    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+
+class PrivateWorker(Worker):
+    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    async def close(self, *args: Any, **kwargs: Any) -> Any:
+        # Nobody will collect the result of a task that is still running.
+        return await super().close(*args, **{**kwargs, "executor_wait": False})
+
+
+class Hub:
+    """A scheduler in this process, with a client of it."""
+
+    def __init__(self, scheduler: Scheduler, client: Client) -> None:
+        self._scheduler = scheduler
+        self.client = client
+
+    def orders(self) -> Orders:
+        keys = self._scheduler.security.get_tls_config_for_role("worker")
+        return Orders(scheduler=self._scheduler.address, certificate=keys["cert"], key=keys["key"])
+
+    def slots(self) -> int:
+        return self._scheduler.total_nthreads
+
+    def jobs(self) -> set[str]:
+        """The names of the jobs that have a worker here."""
+        return {str(name).partition("/")[0] for name in self._scheduler.aliases.copy()}
+
+
+@contextmanager
+def start_hub(host: str) -> Iterator[Hub]:
+    """Listen on ``host`` for holders of a new key, which exists only in memory."""
+    security = Security.temporary()
+    options = {
+        "host": host,
+        "port": 0,
+        "protocol": "tls",
+        "security": security,
+        "dashboard": False,
+    }
+    # Jobs may wait in the queue for days, whatever the user's Dask configuration says.
+    patient = {
+        "distributed.scheduler.idle-timeout": None,
+        "distributed.scheduler.no-workers-timeout": None,
+    }
+    with dask.config.set(NO_PROFILER | patient):
+        cluster = SpecCluster(
+            scheduler={"cls": PrivateScheduler, "options": options}, security=security
+        )
+    # Not the default client, or the user's own Dask arrays would be computed here.
+    with cluster, Client(cluster, set_as_default=False) as client:
+        yield Hub(cluster.scheduler, client)
+
+
+def worker_security(orders: Orders) -> Security:
+    return Security(
+        require_encryption=True,
+        tls_ca_file=orders.certificate,
+        tls_worker_cert=orders.certificate,
+        tls_worker_key=orders.key,
+        tls_client_cert=orders.certificate,
+        tls_client_key=orders.key,
+    )

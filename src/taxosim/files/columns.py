@@ -1,0 +1,174 @@
+"""Finding a column by name, and reading it as numbers or as labels."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from taxosim.errors import InputError
+from taxosim.files import notation
+from taxosim.files.origin import origin, place
+
+# A column's kind shows in its first values, and regular expressions over millions are slow.
+_GLANCE = 2000
+_LISTED = 30
+
+
+def tidy(name: object) -> str:
+    """A name with composed accents and single plain spaces, as it would be typed."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).split())
+
+
+def find_column(frame: pd.DataFrame, name: str) -> str:
+    """The column that the user means by ``name``, whatever its letter case and spacing."""
+    names = [str(column) for column in frame.columns]
+    if tidy(name) in names:
+        return tidy(name)
+    matches = [column for column in names if _key(column) == _key(name)]
+    if len(matches) == 1:
+        return matches[0]
+    source = origin(frame).name
+    if matches:
+        raise InputError(f"{source}: {name!r} could be {_listing(matches)}. Spell it as one does.")
+    by_key = {_key(column): column for column in names}
+    nearest = difflib.get_close_matches(_key(name), by_key, n=1)
+    hint = f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
+    raise InputError(f"{source} has no column {name!r}.{hint} Its columns: {_listing(names)}.")
+
+
+def holds_numbers(frame: pd.DataFrame, column: str, *, missing: Iterable[float | str] = ()) -> bool:
+    """Whether the column is meant as numbers: at least half of its values are.
+
+    A stray word does not make it a text column. ``numbers`` then names the word.
+    """
+    values = frame[column]
+    if pd.api.types.is_numeric_dtype(values):
+        return bool(values.notna().any())
+    text = _text(values, missing).dropna().head(_GLANCE)
+    return len(text) > 0 and bool(text.str.fullmatch(notation.NUMBER).mean() >= 0.5)
+
+
+def numbers(
+    frame: pd.DataFrame, column: str, *, missing: Iterable[float | str] = ()
+) -> "pd.Series[float]":
+    """The column as finite floats, with NaN for empty cells, ``NA`` and the ``missing`` codes.
+
+    A code is a number (``99`` also matches ``99.0``) or a word. Any other cell that is not
+    a number beyond doubt raises ``InputError``.
+    """
+    codes = list(missing)
+    values = frame[column]
+    if not pd.api.types.is_numeric_dtype(values):
+        values = _parse(frame, column, _text(values, codes))
+    result = pd.Series(values.to_numpy(float, na_value=np.nan), index=frame.index, name=column)
+    result = result.mask(result.isin(_numeric_codes(codes)))
+    if (infinite := np.isinf(result.to_numpy())).any():
+        _refuse(frame, column, infinite, "is not finite. Correct it or empty the cell.")
+    return result
+
+
+def labels(
+    frame: pd.DataFrame, column: str, *, missing: Iterable[float | str] = ()
+) -> "pd.Series[str]":
+    """The column as text, NaN where missing. SPSS and Stata codes become their value labels."""
+    codes = list(missing)
+    text = _text(frame[column], codes)
+    named = origin(frame).value_labels.get(column, {})
+    numeric, words = _numeric_codes(codes), {str(code).strip().lower() for code in codes}
+
+    def label(cell: str) -> str | None:
+        value = _as_float(cell)
+        if value is None:
+            shown = tidy(named.get(cell, cell))
+        else:
+            shown = tidy(named.get(value, re.sub(r"\.0$", "", cell)))
+        return None if value in numeric or shown.lower() in words else shown
+
+    return text.map({cell: label(cell) for cell in text.dropna().unique()}).astype("string")
+
+
+def _text(values: "pd.Series[str]", missing: Iterable[float | str]) -> "pd.Series[str]":
+    text = values.astype("string[pyarrow]").str.strip()
+    codes = notation.MISSING | {str(code).strip().lower() for code in missing}
+    return text.mask(text.str.lower().isin(codes))
+
+
+def _parse(frame: pd.DataFrame, column: str, text: "pd.Series[str]") -> "pd.Series[float]":
+    source = origin(frame)
+    mark = source.decimal
+    if mark is None:
+        marked = text[_matches(text, ".*[.,].*") & ~_matches(text, notation.AMBIGUOUS)]
+        mark = notation.shown_mark(marked.head(_GLANCE))
+    decimal = mark or "."
+    # Nearly every column is plain, and skips the slower steps.
+    if not (text.isna().to_numpy() | _matches(text, rf"-?[0-9]+(?:[{mark or 0}][0-9]+)?")).all():
+        _check_notation(frame, column, text, mark)
+        separators = f"[+{notation.OTHER_MARK[decimal]}{notation.SPACES}]"
+        text = text.str.replace(separators, "", regex=True).str.replace("−", "-")
+    if decimal == ",":
+        text = text.str.replace(",", ".")
+    return text.astype("float64[pyarrow]")
+
+
+def _check_notation(
+    frame: pd.DataFrame, column: str, text: "pd.Series[str]", mark: str | None
+) -> None:
+    present = text.notna().to_numpy()
+    if (unreadable := present & ~_matches(text, notation.pattern(mark or "."))).any():
+        if notation.is_number(text.iloc[int(unreadable.argmax())]):
+            problem = (
+                f"does not fit the decimal mark {mark or '.'!r} that the file is read with. "
+                "Write all numbers one way, or give the mark with --decimal."
+            )
+        else:
+            problem = (
+                "is not a number. Correct it, empty the cell if the value is missing, "
+                "or delete the row if it holds no data."
+            )
+        _refuse(frame, column, unreadable, problem)
+    if origin(frame).declared:
+        return
+    doubtful = _matches(text, notation.AMBIGUOUS)
+    if mark is not None:
+        doubtful = doubtful & ~_matches(text, f".*[{mark}].*")
+    if doubtful.any():
+        problem = (
+            "could have decimals or thousands. "
+            "Give the file's decimal mark with --decimal point or --decimal comma."
+        )
+        _refuse(frame, column, doubtful, problem)
+
+
+def _matches(text: "pd.Series[str]", pattern: str) -> np.ndarray:
+    return text.str.fullmatch(pattern).to_numpy(bool, na_value=False)
+
+
+def _refuse(frame: pd.DataFrame, column: str, wrong: np.ndarray, problem: str) -> NoReturn:
+    first, count = int(wrong.argmax()), int(wrong.sum())
+    value = str(frame[column].iloc[first])[:60]
+    others = f" The column has {count:,} such cells." if count > 1 else ""
+    raise InputError(f"{place(frame, frame.index[first], column)}: {value!r} {problem}{others}")
+
+
+def _numeric_codes(codes: Iterable[float | str]) -> list[float]:
+    return [value for code in codes if (value := _as_float(code)) is not None]
+
+
+def _as_float(cell: float | str) -> float | None:
+    try:
+        return float(cell)
+    except ValueError:
+        return None
+
+
+def _key(name: str) -> str:
+    return tidy(name).casefold().replace(" ", "")
+
+
+def _listing(names: list[str]) -> str:
+    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return ", ".join(repr(name) for name in names[:_LISTED]) + more

@@ -1,0 +1,73 @@
+"""CSV, TSV and other delimited text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+from bs4.dammit import UnicodeDammit
+
+from taxosim.errors import InputError
+from taxosim.files.grid import HEAD, table_from_rows
+from taxosim.files.header import Row
+from taxosim.files.limits import check_size
+from taxosim.files.notation import is_number
+from taxosim.files.origin import Origin
+
+_SEPARATORS = "\t;,| "
+_GLANCE = 100_000
+
+
+def read_delimited(path: Path, *, decimal: str | None) -> pd.DataFrame:
+    """The table in a text file."""
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if len(re.findall("[\x00-\x08]", text[:_GLANCE])) > len(text[:_GLANCE]) / 100:
+        raise InputError(
+            f"{path} is not a text file. If it is a workbook or an SPSS or Stata file, give it "
+            "its own ending (.xlsx, .sav, .dta); otherwise save it as CSV."
+        )
+    height = max(text.count("\n"), text.count("\r"))
+    check_size(str(path), rows=height - 1)
+    separator = _separator(text[:_GLANCE])
+    # Where commas separate the fields, the locale's decimal mark is the point.
+    usual = "." if separator in ", " else None
+    source = Origin(str(path), "line", decimal=decimal or usual, declared=decimal is not None)
+    # StringIO would take four bytes for each character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
+    del text
+    return table_from_rows(_rows(lines, separator, path), source, height=height)
+
+
+def _separator(start: str) -> str:
+    """The separator that leaves most of the text in cells that are numbers.
+
+    Counting fields instead would split ``1,5;2,5`` at its decimal commas.
+    """
+    lines = list(islice(filter(str.strip, start.splitlines()), HEAD))
+
+    def merit(separator: str) -> tuple[float, int]:
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        cells = [cell.strip() for row in rows if len(row) > 1 for cell in row]
+        in_numbers = sum(len(cell) for cell in cells if is_number(cell))
+        if separator == " ":  # Spaces also follow other separators and stand between words.
+            return in_numbers / 2, -1
+        return in_numbers, 0 if in_numbers else len(cells)
+
+    return max(_SEPARATORS, key=merit)
+
+
+def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: a quotation mark is unclosed or misplaced ({error}). "
+            "Put quotes around the whole value, and double any inside it."
+        ) from None

@@ -1,0 +1,77 @@
+"""Reading a user's table, whatever its format."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from taxosim.errors import InputError
+from taxosim.files.columns import tidy
+from taxosim.files.delimited import read_delimited
+from taxosim.files.header import check_unique
+from taxosim.files.limits import check_size
+from taxosim.files.origin import KEY, origin
+from taxosim.files.statistical import read_statistical
+from taxosim.files.workbook import read_workbook
+
+_TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_STATISTICAL = (".sav", ".zsav", ".dta")
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+def read_table(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    *,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+) -> pd.DataFrame:
+    """The table in a file, indexed by line. A DataFrame keeps its index and is not changed.
+
+    ``sheet`` is a name or a position from 1. ``decimal`` is ``"point"`` or ``"comma"``, for a
+    file whose numbers do not show it. Cells of text files and workbooks stay text.
+    """
+    if decimal is not None and decimal not in _MARKS:
+        raise InputError(f"The decimal mark is 'point' or 'comma', not {decimal!r}.")
+    mark = _MARKS.get(decimal or "")
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, mark)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Give a file's path or a DataFrame, not a {type(source).__name__}.")
+    path = Path(os.path.expanduser(source))
+    try:
+        return _from_file(path, sheet, mark)
+    except FileNotFoundError:
+        raise InputError(f"There is no file {path}.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
+
+
+def _from_file(path: Path, sheet: str | int | None, decimal: str | None) -> pd.DataFrame:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the data file itself.")
+    size, ending = path.stat().st_size, path.suffix.lower()
+    if size == 0 and path.is_file():
+        raise InputError(f"{path} is empty.")
+    check_size(str(path), size=size)
+    if ending in _WORKBOOKS:
+        return read_workbook(path, sheet=sheet, decimal=decimal)
+    if sheet is not None:
+        raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}.")
+    if ending in _STATISTICAL:
+        return read_statistical(path)
+    if ending in _TEXT or not ending:
+        return read_delimited(path, decimal=decimal)
+    endings = ", ".join(_TEXT + _WORKBOOKS + _STATISTICAL)
+    raise InputError(f"{path}: {ending} files cannot be read. Save the data as one of {endings}.")
+
+
+def _from_frame(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
+    source = origin(frame)
+    names = [tidy(name) for name in frame.columns]
+    check_unique(names, source.name)
+    check_size(source.name, rows=len(frame), columns=len(names))
+    table = frame.set_axis(names, axis="columns")
+    table.attrs[KEY] = replace(source, decimal=decimal, declared=True) if decimal else source
+    return table

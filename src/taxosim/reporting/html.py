@@ -1,0 +1,45 @@
+"""Self-contained HTML pages. Whatever a template prints is escaped.
+
+A template in ``templates/`` extends ``base.html`` and fills its block ``content``.
+``parts.html`` has macros for a DataFrame, a matplotlib figure and a list of facts.
+"""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from taxosim.errors import InputError
+from taxosim.reporting.style import figure_style
+from taxosim.tables.display import display
+
+
+@figure_style()
+def embed_figure(figure: Figure) -> str:
+    """The figure as an address for ``<img src>``. In an image, nothing in an SVG can run."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode("ascii")
+
+
+def render_page(template: str, *, title: str, **context: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("taxosim.reporting"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(embed=embed_figure, display=display)
+    return environment.get_template(template).render(title=title, **context)
+
+
+def write_page(path: Path, page: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,72 @@
+"""One look for all figures, and saving them. No pyplot, so no window and no global state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from taxosim.errors import InputError
+
+FIGURE_FORMATS = ("pdf", "svg", "png")
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+"""Okabe and Ito's palette, which readers with colour blindness can tell apart."""
+GREY = "#777777"
+WIDTH = 8.0
+
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLORS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": "medium",
+    "figure.constrained_layout.use": True,
+    "figure.labelsize": "medium",
+    "font.size": 9,
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "taxosim",
+    # Labels are users' text: a $ in one must not start a formula.
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Draw inside this block, or in a function decorated with ``@figure_style()``."""
+    with matplotlib.rc_context(_STYLE):
+        yield
+
+
+def panels(
+    count: int, *, columns: int = 3, height: float = 2.4, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """A page-wide figure with this many axes; ``shared`` is ``sharex`` and ``sharey``."""
+    rows = -(-count // columns)
+    columns = -(-count // rows)
+    figure = Figure(figsize=(WIDTH, height * rows + 0.6))
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for position in range(count, len(axes)):
+        axes[position].remove()
+        axes[position - columns].tick_params(labelbottom=True)
+    return figure, axes[:count]
+
+
+@figure_style()
+def save_figure(figure: Figure, path: Path) -> None:
+    """Save as PDF, SVG or PNG, by the file's ending."""
+    format = path.suffix.lower().removeprefix(".")
+    if format not in FIGURE_FORMATS:
+        raise InputError(f"{path}: a figure's file must end in .pdf, .svg or .png")
+    # Without a date, the same figure is the same file.
+    undated: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+    try:
+        figure.savefig(path, format=format, dpi=200, metadata=undated.get(format))
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,132 @@
+"""A table as people read it: rounded by its Monte Carlo errors, with constant counts as notes."""
+
+import math
+import re
+from dataclasses import dataclass
+from statistics import median_high
+from typing import Any
+
+import pandas as pd
+
+from taxosim.tables.layout import Layout
+
+_HEADERS = {
+    "correct_unambiguous": "correct of unambiguous",
+    "relative_bias": "relative bias",
+    "empirical_se": "empirical SE",
+    "model_se": "model SE",
+    **{name: name.upper() for name in ("sd", "q1", "q3", "mse", "rmse")},
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """``kind`` is ``key`` for what names a row, ``number``, or ``text``."""
+
+    header: str
+    cells: list[str]
+    kind: str
+
+
+@dataclass(frozen=True)
+class Display:
+    """Plain strings, which each format escapes in its own way."""
+
+    title: str
+    columns: list[Column]
+    notes: list[str]
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.cells for column in self.columns), strict=True))
+
+
+def layout_of(frame: pd.DataFrame) -> Layout:
+    """The layout of a computed table; an empty one for any other frame."""
+    layout: Layout = frame.attrs.get("layout", Layout())
+    return layout
+
+
+def display(frame: pd.DataFrame) -> Display:
+    layout = layout_of(frame)
+    errors = {name: layout.errors.get(name, f"{name}_mcse") for name in layout.statistics}
+    counts, constant = _counts(frame, [name for name in layout.counts if name in frame])
+    columns = []
+    for name in frame.columns:
+        if name in layout.statistics:
+            columns.append(_statistic(frame, name, errors[name], layout.statistics[name]))
+        elif name in counts:
+            columns.append(counts[name])
+        elif name not in layout.counts and name not in errors.values():
+            columns.append(_plain(frame[name], layout))
+    notes = list(layout.notes)
+    if any(error in frame for error in errors.values()):
+        notes.append("Errors (±) are Monte Carlo standard errors.")
+    if constant:
+        notes.append(f"Each row: {', '.join(constant)}.")
+    if layout.coverage:
+        notes.append(str(layout.coverage))
+    return Display(layout.title, columns, notes)
+
+
+def with_error(value: float, mcse: float, usual: int | None = None) -> str:
+    """A value to the last digit of its error, which gets two digits if it starts with 1.
+
+    The ``usual`` decimal places of a column stand where they are just one more or less.
+    """
+    if math.isnan(value):
+        return ""
+    if not mcse > 0:
+        return f"{value:z.6g}" + (" ± 0" if mcse == 0 else "")
+    places = _places(mcse)
+    if usual is not None and abs(usual - places) == 1 and round(mcse, usual):
+        places = usual
+    if places > 8 or places < -6:
+        digits = max(math.floor(math.log10(max(abs(value), mcse))) + places, 0)
+        return f"{value:z.{min(digits, 15)}e} ± {mcse:.1e}"
+    return " ± ".join(f"{round(x, places):z.{max(places, 0)}f}" for x in (value, mcse))
+
+
+def _places(mcse: float) -> int:
+    return -math.floor(math.log10(mcse / 1.95))
+
+
+def _counts(frame: pd.DataFrame, names: list[str]) -> tuple[dict[str, Column], list[str]]:
+    """Columns for the counts that vary, and phrases for those that are the same in all rows."""
+    parts = {name: name.removeprefix("samples_") for name in names if name.startswith("samples_")}
+    columns, constant = {}, []
+    for name in names:
+        if name in parts or (name == "pairs" and (frame[name] == frame.get("samples")).all()):
+            continue
+        own = parts if name == "samples" else {}
+        cells = [
+            "" if pd.isna(total) else f"{total:,}{_brackets([f'{n:,}' for n in rest], ' + ')}"
+            for total, *rest in frame[[name, *own]].itertuples(index=False)
+        ]
+        if len(set(cells)) == 1:
+            split = [f"{frame[part].iloc[0]:,} {level}" for part, level in own.items()]
+            constant.append(f"{frame[name].iloc[0]:,} {name}{_brackets(split, ', ')}")
+        else:
+            columns[name] = Column(name, cells, "number")
+    return columns, constant
+
+
+def _brackets(parts: list[str], separator: str) -> str:
+    return f" ({separator.join(parts)})" if parts else ""
+
+
+def _statistic(frame: pd.DataFrame, name: str, error: str, unit: str) -> Column:
+    mcse = frame[error] if error in frame else [math.nan] * len(frame)
+    places = [_places(error) for error in mcse if error > 0]
+    usual = median_high(places) if places else None
+    cells = [with_error(x, error, usual) for x, error in zip(frame[name], mcse, strict=True)]
+    header = _HEADERS.get(name) or re.sub("^(share|correct)_", "", name)
+    return Column(header + {"%": " %", "points": " (points)"}.get(unit, ""), cells, "number")
+
+
+def _plain(values: "pd.Series[Any]", layout: Layout) -> Column:
+    name = str(values.name)
+    cells = ["" if pd.isna(x) else f"{x:.6g}" if isinstance(x, float) else str(x) for x in values]
+    if name in layout.keys:
+        return Column(name, cells, "key")
+    return Column(name, cells, "number" if values.dtype.kind in "iuf" else "text")

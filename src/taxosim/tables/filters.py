@@ -1,0 +1,143 @@
+"""Filters such as ``n < 500 and k >= 4``.
+
+A filter may come from a run that someone sent, so it is never run as code: Python's parser
+makes a tree, and the functions here interpret the few kinds of node that a filter may hold.
+"""
+
+import ast
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from taxosim.errors import InputError
+
+MAX_LENGTH = 500
+UNKNOWN = 0.5
+"""Between false and true, so that *and* is the minimum, *or* the maximum, *not* 1 − x."""
+_SYNTAX = (
+    "a filter compares variables, numbers and 'quoted labels' with < <= > >= == != in, "
+    "computes with + - * / abs(), and combines with and, or, not"
+)
+_OPERATORS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+}
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+
+
+class Filter:
+    """A parsed filter. ``names`` are the variables and dimensions that it reads."""
+
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"a filter may have {MAX_LENGTH} characters, not {len(text)}")
+        self.text = text
+        try:
+            self._tree = ast.parse(text.strip(), mode="eval").body
+        except (SyntaxError, ValueError):
+            raise InputError(f"cannot read the filter {text!r}: {_SYNTAX}") from None
+        nodes = list(ast.walk(self._tree))
+        functions = [node.func for node in nodes if isinstance(node, ast.Call)]
+        found = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
+        self.names = [name for name in dict.fromkeys(found) if name not in _BOOLEANS]
+
+    def check(self, is_text: Mapping[str, bool]) -> None:
+        """Refuse anything but a condition, given which names hold text and which numbers."""
+        self.matches({name: "" if is_text[name] else 1.0 for name in self.names})
+
+    def labels(self) -> Iterator[tuple[str, str]]:
+        """Each name with a quoted label that it is compared to."""
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Compare):
+                parts = list(ast.walk(node))
+                names = [part.id for part in parts if isinstance(part, ast.Name)]
+                for part in parts if len(names) == 1 else []:
+                    if isinstance(part, ast.Constant) and isinstance(part.value, str):
+                        yield names[0], part.value
+
+    def matches(self, values: Mapping[str, Any]) -> Any:
+        """1 for a sample that passes, 0 for one that does not, ``UNKNOWN`` where that hangs on
+        an undefined value. ``values`` has a float or object array, or one label, for each name.
+        """
+        with np.errstate(all="ignore"):
+            return self._condition(self._tree, {**_BOOLEANS, **values})
+
+    def _condition(self, node: ast.expr, values: Mapping[str, Any]) -> Any:
+        match node:
+            case ast.BoolOp(op=op, values=parts):
+                join = np.minimum if isinstance(op, ast.And) else np.maximum
+                return reduce(join, [self._condition(part, values) for part in parts])
+            case ast.UnaryOp(op=ast.Not(), operand=part):
+                return 1 - self._condition(part, values)
+            case ast.Compare(left=first, ops=ops, comparators=rest):
+                steps = zip(ops, pairwise([first, *rest]), strict=True)
+                tests = [self._compare(op, left, right, values) for op, (left, right) in steps]
+                return reduce(np.minimum, tests)
+            case ast.Name():
+                flag = self._number(node, values)
+                return np.where(is_undefined(flag), UNKNOWN, flag != 0)
+        raise self._refusal(node, f"is not a condition; {_SYNTAX}")
+
+    def _compare(
+        self, op: ast.cmpop, left: ast.expr, right: ast.expr, values: Mapping[str, Any]
+    ) -> Any:
+        if isinstance(op, ast.In | ast.NotIn):
+            if not isinstance(right, ast.List | ast.Tuple | ast.Set) or not right.elts:
+                raise self._refusal(right, "is not a list such as [3, 4]")
+            tests = [self._compare(ast.Eq(), left, item, values) for item in right.elts]
+            found = reduce(np.maximum, tests)
+            return found if isinstance(op, ast.In) else 1 - found
+        if type(op) not in _OPERATORS:
+            raise self._refusal(left, f"needs another comparison; {_SYNTAX}")
+        a, b = self._value(left, values), self._value(right, values)
+        if _is_text(a) != _is_text(b):
+            raise self._refusal(left, f"and {ast.unparse(right)} mix text with numbers")
+        if _is_text(a) and not isinstance(op, ast.Eq | ast.NotEq):
+            raise self._refusal(left, "is text, which only ==, != and in can compare")
+        return np.where(is_undefined(a) | is_undefined(b), UNKNOWN, _OPERATORS[type(op)](a, b))
+
+    def _value(self, node: ast.expr, values: Mapping[str, Any]) -> Any:
+        match node:
+            case ast.Name(id=name):
+                return values[name]
+            case ast.Constant(value=str(text)):
+                return text
+            case ast.Constant(value=int(number) | float(number)) if abs(number) < 1e300:
+                return float(number)
+            case ast.UnaryOp(op=ast.USub(), operand=part):
+                return -self._number(part, values)
+            case ast.BinOp(left=a, op=op, right=b) if type(op) in _OPERATORS:
+                return _OPERATORS[type(op)](self._number(a, values), self._number(b, values))
+            case ast.Call(func=ast.Name(id="abs"), args=[part], keywords=[]):
+                return np.abs(self._number(part, values))
+        raise self._refusal(node, f"is not allowed; {_SYNTAX}")
+
+    def _number(self, node: ast.expr, values: Mapping[str, Any]) -> Any:
+        value = self._value(node, values)
+        if _is_text(value):
+            raise self._refusal(node, "is text, where a number is needed")
+        return value
+
+    def _refusal(self, node: ast.expr, problem: str) -> InputError:
+        return InputError(f"in the filter {self.text!r}, {ast.unparse(node)} {problem}")
+
+
+def is_undefined(values: Any) -> Any:
+    """A number that was not computed is NaN, and such a label is empty."""
+    return values == "" if _is_text(values) else np.isnan(values)
+
+
+def _is_text(value: Any) -> bool:
+    return np.asarray(value).dtype.kind in "OU"

@@ -1,0 +1,154 @@
+"""Writes tables as text, CSV, JSON, Markdown or LaTeX. Users' text stays text in each."""
+
+import json
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from taxosim.errors import InputError
+from taxosim.tables.display import Column, Display, display, layout_of
+from taxosim.tables.spec import unknown
+
+FORMATS = ("text", "csv", "json", "markdown", "latex")
+TEXT_WIDTH = 110
+_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After \\ or a rule, a bare [ or * would be read as that command's argument.
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+}
+
+
+def render(tables: pd.DataFrame | Sequence[pd.DataFrame], format: str = "text") -> str:
+    """One table or several, ending in a newline. CSV and JSON are not rounded."""
+    if format not in FORMATS:
+        raise InputError(unknown("format", format, FORMATS))
+    single = isinstance(tables, pd.DataFrame)
+    frames = [tables] if isinstance(tables, pd.DataFrame) else list(tables)
+    if format == "csv":
+        return _csv(frames, named=not single)
+    if format == "json":
+        objects = [_json(frame) for frame in frames]
+        return json.dumps(objects[0] if single else objects, indent=2, allow_nan=False) + "\n"
+    write = _WRITERS[format]
+    return "\n".join("".join(f"{line}\n" for line in write(display(frame))) for frame in frames)
+
+
+def defuse(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with a quote before any text that a spreadsheet would take for a formula."""
+
+    def quoted(cell: Any) -> Any:
+        risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{cell}" if risky else cell
+
+    safe = frame.copy()
+    for name in frame.columns:
+        if frame[name].dtype.kind not in "biuf":
+            safe[name] = pd.Series(map(quoted, frame[name]), index=frame.index, dtype=object)
+    return safe.rename(columns=quoted)
+
+
+def _csv(frames: Sequence[pd.DataFrame], *, named: bool) -> str:
+    parts = []
+    for frame in frames:
+        layout, part = layout_of(frame), frame.astype(object)
+        if named:
+            part.insert(0, "table", layout.name)
+        if layout.coverage:
+            part = part.assign(run_done=layout.coverage.done, run_target=layout.coverage.target)
+        parts.append(part)
+    return defuse(pd.concat(parts, ignore_index=True)).to_csv(index=False, lineterminator="\n")
+
+
+def _json(frame: pd.DataFrame) -> dict[str, Any]:
+    layout = layout_of(frame)
+    result: dict[str, Any] = {"name": layout.name, "title": layout.title, "notes": layout.notes}
+    if layout.coverage:
+        result["coverage"] = asdict(layout.coverage) | {"pending": layout.coverage.pending}
+    return result | {"rows": frame.astype(object).where(frame.notna(), None).to_dict("records")}
+
+
+def _one_line(text: str) -> str:
+    """Without line breaks and a terminal's control codes."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def _text(table: Display) -> Iterator[str]:
+    if table.title:
+        yield from (_one_line(table.title), "")
+    keys = [_aligned(column) for column in table.columns if column.kind == "key"]
+    panels = [list(keys)]
+    for column in (_aligned(column) for column in table.columns if column.kind != "key"):
+        # A table too wide for a terminal goes on below, with its keys repeated.
+        width = sum(len(cells[0]) + 2 for cells in panels[-1]) + len(column[0])
+        if width > TEXT_WIDTH and keys and len(panels[-1]) > len(keys):
+            panels.append(list(keys))
+        panels[-1].append(column)
+    for panel in panels:
+        yield from ("  ".join(cells).rstrip() for cells in zip(*panel, strict=True))
+        yield ""
+    yield from textwrap.wrap(_one_line(" ".join(table.notes)), 100)
+
+
+def _aligned(column: Column) -> list[str]:
+    """The header, a rule and the cells at one width; numbers line up at their ±."""
+    header, *cells = map(_one_line, [column.header, *column.cells])
+    if column.kind == "number":
+        parts = [cell.partition(" ± ") for cell in cells]
+        tail = max((len(sign + error) for _, sign, error in parts), default=0)
+        cells = [value + (sign + error).ljust(tail) for value, sign, error in parts]
+    width = max(map(len, [header, *cells]))
+    pad = str.rjust if column.kind == "number" else str.ljust
+    return [pad(cell, width) for cell in [header, "-" * width, *cells]]
+
+
+def _markdown(table: Display) -> Iterator[str]:
+    def escape(text: str) -> str:
+        # An underscore inside a word is no markup, and names are full of them.
+        return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
+
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(escape, cells))} |"
+
+    if table.title:
+        yield from (f"### {escape(table.title)}", "")
+    yield line([column.header for column in table.columns])
+    yield line(["---:" if column.kind == "number" else "---" for column in table.columns])
+    yield from map(line, table.rows)
+    if table.notes:
+        yield from ("", escape(" ".join(table.notes)))
+
+
+def _latex(table: Display) -> Iterator[str]:
+    def escape(text: str) -> str:
+        return "".join(_LATEX.get(char, char) for char in _one_line(text))
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(re.sub(r"^-(?=\d)", "$-$", escape(cell)) for cell in cells) + r" \\"
+
+    alignment = "".join("r" if column.kind == "number" else "l" for column in table.columns)
+    yield from (r"\begin{table}", r"\centering", rf"\caption{{{escape(table.title)}}}")
+    yield from (rf"\begin{{tabular}}{{{alignment}}}", r"\toprule")
+    yield from (line([column.header for column in table.columns]), r"\midrule")
+    yield from map(line, table.rows)
+    yield from (r"\bottomrule", r"\end{tabular}")
+    yield rf"\par\smallskip{{\footnotesize {escape(' '.join(table.notes))}}}"
+    yield r"\end{table}"
+
+
+_WRITERS: dict[str, Callable[[Display], Iterator[str]]] = {
+    "text": _text,
+    "markdown": _markdown,
+    "latex": _latex,
+}

@@ -1,1 +1,28 @@
 """Distributed simulation studies and data analysis for taxometrics."""
+
+from importlib import import_module
+from typing import Any
+
+# Each public name and its module. They are imported on first use, so that commands start fast.
+_PUBLIC = {
+    "InputError": "taxosim.errors",
+    "Output": "taxosim.study.output",
+    "Stopped": "taxosim.errors",
+    "TaxosimError": "taxosim.errors",
+    "block": "taxosim.study.declaration",
+    "graph": "taxosim.engine.graph",
+    "load_study": "taxosim.study.study",
+    "unstack": "taxosim.study.design",
+}
+
+__all__ = sorted(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'taxosim' has no attribute {name!r}")
+    return getattr(import_module(_PUBLIC[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -29,3 +29,8 @@ class Batch:
     failures: dict[int, Failure]
     warnings: dict[int, tuple[str, ...]]
     seconds: float
+
+
+def same_values(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    """Whether two arrays are equal, bit for bit but for the kind of NaN."""
+    return np.array_equal(first, second, equal_nan=first.dtype.kind == "f")

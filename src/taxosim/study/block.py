@@ -40,8 +40,15 @@ class Block(BaseModel):
         """The variables that the block stores for each sample."""
         return ()
 
+    def parameters(self) -> Mapping[str, bool]:
+        """The factors and parameters that the block reads, each with whether it is required."""
+        return {}
+
     def check(self, domains: Mapping[str, Domain]) -> None:
-        """Raise ``InputError``, naming the key, if some sample of the study could not run."""
+        """Raise ``InputError``, naming the key, if some sample of the study could not run.
+
+        It is called once for each cell of the design, with the domains that hold there.
+        """
 
     def prepare(self) -> None:
         """Do one-off work, such as compiling, before workers start and race for it."""
@@ -49,10 +56,6 @@ class Block(BaseModel):
 
 class Generator(Block):
     """Makes one sample's data."""
-
-    @abstractmethod
-    def parameters(self) -> Mapping[str, bool]:
-        """The factors and parameters that the block reads, each with whether it is required."""
 
     @abstractmethod
     def generate(self, parameters: Parameters, streams: Streams) -> Any:

@@ -1,0 +1,145 @@
+"""A user's function in a file or module, as source text that travels with the study.
+
+The text is what the fingerprint covers, so the text is what runs, in the driver and on workers
+alike. It is imported under a private package named by its hash: an installed, edited or
+already imported module of the same name can neither stand in for it nor be disturbed by it.
+"""
+
+import ast
+import builtins
+import hashlib
+import importlib
+import json
+import linecache
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from importlib.util import resolve_name
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+Reader = Callable[[str], str | None]
+"""The text of a file, by its path from the root of the imports; None if there is none."""
+
+
+def digest(text: str) -> str:
+    """A short hash, for fingerprints."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class SourceCode:
+    """A function, with the text of its module and of the user's modules that this imports."""
+
+    root: str
+    files: dict[str, str]
+    module: str
+    name: str
+
+    def fingerprint(self) -> dict[str, str]:
+        """A hash of each file."""
+        return {f"source.{path}": digest(text) for path, text in self.files.items()}
+
+    @cached_property
+    def package(self) -> str:
+        """The private package that holds the modules."""
+        return f"_taxosim_user_{digest(json.dumps([self.root, self.files], sort_keys=True))}"
+
+    def namespace(self) -> dict[str, Any]:
+        """The module's names. It is run once in each process."""
+        _IMPORTER.codes.setdefault(self.package, self)
+        if _IMPORTER not in sys.meta_path:
+            sys.meta_path.insert(0, _IMPORTER)
+        return vars(importlib.import_module(f"{self.package}.{self.module}"))
+
+    def load(self) -> Any:
+        """The function."""
+        return self.namespace()[self.name]
+
+
+def gather(module: str, read: Reader) -> dict[str, str]:
+    """The files of a module, of its packages and of all that they import and ``read`` finds."""
+    files: dict[str, str] = {}
+    waiting, seen = [module], {""}
+    while waiting:
+        name = waiting.pop()
+        if name in seen:
+            continue
+        seen.add(name)
+        waiting.append(name.rpartition(".")[0])
+        for path in _paths(name):
+            if (text := read(path)) is not None:
+                files[path] = text
+                waiting += _imports(text, path)
+                break
+    return dict(sorted(files.items()))
+
+
+def _paths(module: str) -> tuple[str, str]:
+    stem = module.replace(".", "/")
+    return f"{stem}/__init__.py", f"{stem}.py"
+
+
+def _imports(text: str, path: str) -> Iterator[str]:
+    package = ".".join(path.split("/")[:-1])
+    for node in ast.walk(ast.parse(text, path)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= path.count("/"):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+class _Importer(MetaPathFinder, Loader):
+    """Serves the private packages from their text."""
+
+    def __init__(self) -> None:
+        self.codes: dict[str, SourceCode] = {}
+
+    def find_spec(self, fullname: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        package, _, module = fullname.partition(".")
+        if (code := self.codes.get(package)) is None:
+            return None
+        folder = module.replace(".", "/")
+        if not module or any(file.startswith(f"{folder}/") for file in code.files):
+            spec = ModuleSpec(fullname, self, is_package=True)
+            # Compiled extensions have no text, and are found where they are installed.
+            spec.submodule_search_locations = [str(Path(code.root, folder))]
+            return spec
+        return ModuleSpec(fullname, self) if f"{folder}.py" in code.files else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        package, _, name = module.__name__.partition(".")
+        code = self.codes[package]
+        path = next((path for path in _paths(name) if path in code.files), None)
+        if path is None:
+            return
+        text, filename = code.files[path], str(Path(code.root, path))
+        # Tracebacks then show the user's lines on a worker that does not have the file.
+        linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
+        module.__file__ = filename
+        vars(module)["__builtins__"] = {**vars(builtins), "__import__": _redirecting(code)}
+        exec(compile(text, filename, "exec", dont_inherit=True), vars(module))
+
+
+def _redirecting(code: SourceCode) -> Callable[..., ModuleType]:
+    """An ``__import__`` that takes the user's own modules from the private package."""
+    own = {path.partition("/")[0].removesuffix(".py") for path in code.files} - {"taxosim"}
+
+    def redirect(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> ModuleType:
+        top = name.partition(".")[0]
+        if level or top not in own:
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        module = builtins.__import__(f"{code.package}.{name}", globals, locals, fromlist)
+        return module if fromlist else sys.modules[f"{code.package}.{top}"]
+
+    return redirect
+
+
+_IMPORTER = _Importer()

@@ -1,0 +1,58 @@
+"""Turning bad input into one message that names the key and the valid choices."""
+
+import json
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from taxosim.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def unknown(what: str, name: object, choices: Iterable[object]) -> str:
+    """The message for a name that is not among the choices, with the nearest one."""
+    valid = [str(choice) for choice in choices]
+    nearest = get_close_matches(str(name), valid, n=1)
+    hint = f"; did you mean {nearest[0]!r}?" if nearest else "."
+    return f"unknown {what} {name!r}{hint} Valid: {', '.join(valid) or 'none'}"
+
+
+def validated(model: type[Model], data: Mapping[str, Any], key: str = "") -> Model:
+    """The model for the part of a spec at ``key``. Nothing is coerced: "10" is no number."""
+    try:
+        # Strict JSON mode, unlike strict Python mode, lets a list stand for a tuple.
+        return model.model_validate_json(json.dumps(data), strict=True)
+    except ValidationError as error:
+        raise InputError(_explain(error, model, data, key)) from None
+
+
+def _explain(error: ValidationError, model: type[BaseModel], data: Any, key: str) -> str:
+    # A misspelt key is also a missing one, and the misspelling is the cause.
+    first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    location = first["loc"]
+    where = ".".join(filter(None, [key, *_path(location, data)]))
+    if first["type"] == "missing":
+        return f"{where + '.' if where else ''}{location[-1]} is missing"
+    if first["type"] == "extra_forbidden":
+        valid = [field.alias or name for name, field in model.model_fields.items()]
+        reason = unknown("key", location[0], valid) if len(location) == 1 else "unknown key"
+    elif first["type"] == "value_error":
+        reason = str(first["ctx"]["error"])
+    else:
+        reason = f"{first['msg'][0].lower()}{first['msg'][1:]}, but is {first['input']!r:.80}"
+    return f"{where}: {reason}" if where else reason
+
+
+def _path(location: tuple[int | str, ...], data: Any) -> list[str]:
+    """The parts of pydantic's location that the user wrote, without its names for union members."""
+    parts = []
+    for part in location:
+        if part in (range(len(data)) if isinstance(data, list) else ()) or (
+            isinstance(data, Mapping) and part in data
+        ):
+            parts.append(str(part))
+            data = data[part]
+    return parts

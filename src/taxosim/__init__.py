@@ -7,11 +7,15 @@ from typing import Any
 _PUBLIC = {
     "InputError": "taxosim.errors",
     "Output": "taxosim.study.output",
+    "Run": "taxosim.runs",
     "Stopped": "taxosim.errors",
     "TaxosimError": "taxosim.errors",
     "block": "taxosim.study.declaration",
     "graph": "taxosim.engine.graph",
     "load_study": "taxosim.study.study",
+    "open": "taxosim.runs",
+    "resume": "taxosim.engine.launch",
+    "run": "taxosim.engine.launch",
     "unstack": "taxosim.study.design",
 }
 

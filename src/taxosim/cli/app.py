@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from taxosim.cli.running import resume, run
+from taxosim.cli.status import status
 from taxosim.errors import TaxosimError
 
 app = typer.Typer(
@@ -17,6 +19,11 @@ app = typer.Typer(
 @app.callback()
 def _options() -> None:
     pass
+
+
+app.command()(run)
+app.command()(resume)
+app.command()(status)
 
 
 def main() -> None:

@@ -1,0 +1,72 @@
+"""The command ``status``."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from taxosim.engine.durations import format_duration
+
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The run folder.")]
+
+_SHOWN = 10
+_TRACEBACKS = 3
+# A run may come from a stranger, whose text must not steer the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def status(
+    folder: RunFolder,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show a run's progress, speed, failures, warnings and damage."""
+    from taxosim.runs import Run
+
+    report = Run(folder).status()
+    if as_json:
+        print(json.dumps(report, indent=2))
+        return
+    lines = [*_describe_progress(report), *describe_incidents(report, tracebacks=True)]
+    print(_CONTROL.sub("?", "\n".join(lines)))
+
+
+def _describe_progress(report: dict[str, Any]) -> Iterator[str]:
+    counts = ", ".join(f"{report[key]:,} {key}" for key in ("done", "failed", "pending"))
+    yield f"{report['name']}: {counts}, of {report['target']:,} samples"
+    if report["running"]:
+        yield f"Running: {report['driver']}"
+    elif report["pending"] or report["damaged"]:
+        yield "Not running; `taxosim resume` continues it."
+    else:
+        yield "Finished."
+    if rate := report["samples_per_second"]:
+        left = f", {format_duration(report['seconds_left'])} left" if report["pending"] else ""
+        used = format_duration(report["processor_seconds"])
+        yield f"Speed: {rate:,.2f} samples a second{left}; {used} of processor time used"
+    if damaged := report["damaged"]:
+        yield "Damaged files, which count for nothing until resuming remakes them:"
+        yield from (f"  {name}" for name in damaged[:_SHOWN])
+        yield from _more(damaged)
+
+
+def describe_incidents(report: dict[str, Any], *, tracebacks: bool) -> Iterator[str]:
+    """Failures and warnings by cause, the commonest first."""
+    for kind in ("failures", "warnings"):
+        if report[kind]:
+            yield f"{kind.capitalize()}, in samples by cause:"
+        for rank, entry in enumerate(report[kind][:_SHOWN]):
+            examples = ", ".join(map(str, entry["samples"]))
+            more = ", ..." if entry["count"] > len(entry["samples"]) else ""
+            yield f"  {entry['count']:,} × {entry['cause']} (sample {examples}{more})"
+            if tracebacks and rank < _TRACEBACKS and entry.get("traceback"):
+                yield textwrap.indent(entry["traceback"].rstrip(), " " * 6)
+        yield from _more(report[kind])
+
+
+def _more(entries: list[Any]) -> Iterator[str]:
+    if len(entries) > _SHOWN:
+        yield f"  and {len(entries) - _SHOWN:,} more, which `taxosim status --json` lists"

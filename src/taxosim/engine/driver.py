@@ -1,0 +1,158 @@
+"""The driver's loop: keep a bounded window of tasks in flight, and book what comes back."""
+
+import time
+from collections import Counter, deque
+from concurrent.futures import CancelledError
+from contextlib import suppress
+
+import numpy as np
+from distributed import KilledWorker
+from distributed.client import ClosedClientError
+
+from taxosim.clusters import Pool
+from taxosim.engine.isolation import compute_isolated
+from taxosim.engine.ledger import Ledger
+from taxosim.engine.pacing import Backlog, Pacer
+from taxosim.engine.progress import Progress
+from taxosim.engine.stopping import Stop
+from taxosim.engine.task import Outcome, Parcel, WorkerRefused, compute_batch
+from taxosim.engine.window import Task, Window
+from taxosim.errors import Stopped, TaxosimError
+
+# One task running and one ready for each slot hides the round trip to the driver.
+_TASKS_PER_SLOT = 2
+_CHUNKS_PER_TASK = 4
+_POLL_SECONDS = 0.2
+_ISOLATED_TASK_SECONDS = 3.0
+_SPLIT = 8
+_PATIENCE = 3
+_FAILURES_TO_GIVE_UP = 50
+_SCHEDULER_LOST = "The connection to the Dask scheduler was lost."
+
+
+class Driver:
+    """Computes the samples that a ledger shows as pending."""
+
+    def __init__(self, ledger: Ledger, pool: Pool, stop: Stop, progress: Progress) -> None:
+        self._ledger, self._pool, self._stop, self._progress = ledger, pool, stop, progress
+        self._window = Window(pool.client, Parcel.of(ledger.study))
+        self._backlog = Backlog(ledger.writer.pending(), ledger.tally.pending)
+        self._pacer = Pacer(_CHUNKS_PER_TASK * ledger.manifest.chunk_length)
+        self._suspects: deque[Task] = deque()
+        self._losses: Counter[int] = Counter()
+        self._crashes = 0
+        self._next_report = 0.0
+
+    def run(self) -> None:
+        """Whatever ends the loop, all that was finished is stored."""
+        try:
+            self._loop()
+        finally:
+            self._window.abandon()
+            self._ledger.flush()
+        self._check_losses()
+
+    def _loop(self) -> None:
+        while self._fill_window():
+            ended = self._window.collect(_POLL_SECONDS)
+            if self._stop.reason:
+                self._salvage(ended)
+                self._stop.check()
+            # Results come first, so that another task's error loses none of them.
+            for task, result in sorted(ended, key=lambda pair: isinstance(pair[1], Exception)):
+                if isinstance(result, Exception):
+                    self._recover(task, result)
+                else:
+                    self._book(result)
+            self._check_some_succeed()
+            self._ledger.flush_if_due()
+            self._report()
+
+    def _fill_window(self) -> bool:
+        """Returns whether any work remains."""
+        if self._pool.client.status != "running":
+            raise Stopped(_SCHEDULER_LOST)
+        slots = self._pool.slots()
+        while len(self._window) < _TASKS_PER_SLOT * slots:
+            task = self._suspects.popleft() if self._suspects else self._next_task(slots)
+            if not len(task.samples):
+                return len(self._window) > 0
+            with suppress(ClosedClientError):
+                self._window.submit(task)
+                continue
+            raise Stopped(_SCHEDULER_LOST)
+        return bool(slots or len(self._window) or self._suspects or self._backlog.left)
+
+    def _next_task(self, slots: int) -> Task:
+        left = self._backlog.left
+        size = self._pacer.size(left, slots)
+        # Each crash outside a child costs four workers, so where crashes are common, isolate all.
+        if self._crashes > 1 and self._crashes * size > 0.02 * self._ledger.leg.samples:
+            size = self._pacer.size(left, slots, _ISOLATED_TASK_SECONDS)
+            return Task(compute_isolated, self._backlog.take(size))
+        return Task(compute_batch, self._backlog.take(size))
+
+    def _book(self, outcome: Outcome) -> None:
+        self._ledger.book(outcome)
+        self._crashes += len(outcome.crashes)
+        self._pacer.observe(sum(len(b.samples) for b in outcome.batches), outcome.wall_seconds)
+
+    def _salvage(self, ended: list[tuple[Task, Outcome | Exception]]) -> None:
+        """Ctrl-C reaches the workers' children too, so a failure at this moment proves nothing."""
+        for _, result in ended:
+            if isinstance(result, Outcome) and not (
+                result.crashes or any(batch.failures for batch in result.batches)
+            ):
+                self._book(result)
+
+    def _recover(self, task: Task, error: Exception) -> None:
+        if isinstance(error, KilledWorker):
+            self._suspect(task)
+        elif isinstance(error, CancelledError):
+            self._backlog.put_back(task.samples)
+        elif isinstance(error, WorkerRefused):
+            raise Stopped(str(error)) if self._ledger.leg.samples else WorkerRefused(str(error))
+        elif self._pool.client.status != "running":
+            raise Stopped(_SCHEDULER_LOST) from error
+        else:
+            raise TaxosimError(
+                f"The cluster could not run the study ({type(error).__name__}: {error}). "
+                "Its scheduler and workers need the same taxosim and libraries as the driver."
+            ) from error
+
+    def _suspect(self, task: Task) -> None:
+        """Dask has lost several workers with this task. That alone fails no sample."""
+        samples = task.samples
+        if task.compute is compute_batch:
+            self._suspects.append(Task(compute_isolated, samples))
+        elif len(samples) > 1:
+            parts = np.array_split(samples, min(_SPLIT, len(samples)))
+            self._suspects.extend(Task(compute_isolated, part) for part in parts)
+        else:
+            self._losses[int(samples[0])] += 1
+            if self._losses[int(samples[0])] < _PATIENCE:
+                self._suspects.append(task)
+
+    def _check_losses(self) -> None:
+        if lost := sorted(s for s, times in self._losses.items() if times >= _PATIENCE):
+            raise Stopped(
+                f"Every worker that took sample {lost[0]} was lost before it finished; "
+                f"{len(lost):,} such samples stay pending. They may need more wall time or memory."
+            )
+
+    def _check_some_succeed(self) -> None:
+        ledger = self._ledger
+        if ledger.tally.done or not ledger.tally.pending or ledger.last_failure is None:
+            return
+        # A design may begin with cells in which a method always fails.
+        cells = len(ledger.study.design.cells)
+        if ledger.leg.samples >= max(_FAILURES_TO_GIVE_UP, cells):
+            raise TaxosimError(
+                f"Stopped early, because all {ledger.tally.failed:,} samples so far have failed. "
+                f"The last: {ledger.last_failure.cause}\n{ledger.last_failure.traceback.rstrip()}"
+            )
+
+    def _report(self) -> None:
+        if time.monotonic() >= self._next_report:
+            self._next_report = time.monotonic() + 1
+            self._progress.update(self._ledger.tally, self._pool.waiting())

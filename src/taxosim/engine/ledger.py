@@ -1,0 +1,75 @@
+"""Books each task's outcome: into the cube, the counts and the run's provenance."""
+
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from taxosim.engine import environment
+from taxosim.engine.task import Outcome
+from taxosim.store.folder import Folder
+from taxosim.store.manifest import Leg, Manifest
+from taxosim.store.survey import Tally
+from taxosim.store.writer import Writer
+from taxosim.study.batch import Batch, Failure
+from taxosim.study.study import Study
+
+FLUSH_SECONDS = 3.0
+
+
+class Ledger:
+    """One driver's account of the first ``study.samples`` samples of a run."""
+
+    def __init__(self, study: Study, folder: Folder, manifest: Manifest) -> None:
+        self.study, self.manifest, self._folder = study, manifest, folder
+        self.writer = Writer(folder, manifest, study.samples)
+        self.tally = Tally()
+        self.last_failure: Failure | None = None
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        self.leg = self._saved = Leg(started, environment.versions(), environment.commit(), [])
+        self._flushed = time.monotonic()
+        self._start: float | None = None
+
+    def mend(self, *, retry_failed: bool = False) -> list[Path]:
+        """Count afresh from the disk. Returns the damaged files, whose samples are now pending."""
+        self.tally, damaged = self.writer.mend(retry_failed=retry_failed)
+        return damaged
+
+    def book(self, outcome: Outcome) -> None:
+        if self._start is None:
+            # The wait for the first worker, hours in a queue, is no part of the speed.
+            self._start = time.monotonic() - outcome.wall_seconds
+        crashed = [self._crashed(outcome.crashes)] if outcome.crashes else []
+        samples = 0
+        for batch in outcome.batches + crashed:
+            self.writer.add(batch)
+            samples += len(batch.samples)
+            self.tally.failed += len(batch.failures)
+            self.tally.done += len(batch.samples) - len(batch.failures)
+            self.last_failure = next(iter(batch.failures.values()), self.last_failure)
+        self.tally.pending = max(self.tally.pending - samples, 0)
+        self.leg = replace(
+            self.leg,
+            processors=sorted({*self.leg.processors, outcome.processor}),
+            samples=self.leg.samples + samples,
+            wall_seconds=time.monotonic() - self._start,
+            processor_seconds=self.leg.processor_seconds + sum(b.seconds for b in outcome.batches),
+        )
+
+    def flush_if_due(self) -> None:
+        if time.monotonic() - self._flushed >= FLUSH_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        self.writer.flush()
+        if self.leg != self._saved:
+            replace(self.manifest, legs=[*self.manifest.legs, self.leg]).save(self._folder)
+            self._saved = self.leg
+        self._flushed = time.monotonic()
+
+    def _crashed(self, crashes: dict[int, Failure]) -> Batch:
+        samples = np.array(sorted(crashes), dtype=np.int64)
+        missing = {v.name: v.blank(len(samples)) for v in self.manifest.variables}
+        return Batch(samples, missing | self.study.design_values(samples), crashes, {}, 0.0)

@@ -1,0 +1,62 @@
+"""A run's cube as a lazy Dataset in which no damaged chunk can pass for results."""
+
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask.array
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from taxosim.errors import TaxosimError
+from taxosim.store import chunks
+from taxosim.store.chunks import SAMPLE, STATUS
+from taxosim.store.folder import Folder
+from taxosim.store.manifest import Manifest
+from taxosim.store.survey import ChunkState
+from taxosim.study.output import Output
+
+
+def open_cube(folder: Folder, manifest: Manifest, states: list[ChunkState]) -> xr.Dataset:
+    """The cube with ``status`` as surveyed, whatever a driver goes on to write."""
+    sizes = tuple(len(state.status) for state in states)
+    filled = frozenset(state.index for state in states if state.status.any())
+    status = np.concatenate([state.status for state in states])
+    variables = {STATUS.name: _labelled(STATUS, dask.array.from_array(status, chunks=(sizes,)))}
+    for variable in manifest.variables:
+        values = dask.array.map_blocks(
+            partial(_read_block, folder, variable, manifest.chunk_length, manifest.target, filled),
+            chunks=(sizes, *((size,) for size in variable.shape)),
+            dtype=variable.blank(0).dtype,
+            meta=variable.blank(0),
+            name=f"read-{variable.name}-{uuid4().hex}",
+        )
+        variables[variable.name] = _labelled(variable, values)
+    coords = {SAMPLE.name: _labelled(SAMPLE, pd.RangeIndex(manifest.target))}
+    for dim, labels in manifest.labels.items():
+        coords[dim] = xr.Variable(dim, chunks.label_array(labels), {"long_name": dim})
+    return xr.Dataset(variables, coords, manifest.attributes)
+
+
+def _labelled(variable: Output, values: Any) -> xr.Variable:
+    return xr.Variable((SAMPLE.name, *variable.dims), values, {"long_name": variable.long_name})
+
+
+def _read_block(
+    folder: Folder,
+    variable: Output,
+    length: int,
+    target: int,
+    filled: frozenset[int],
+    block_id: tuple[int, ...],
+) -> NDArray[Any]:
+    index = block_id[0]
+    path = folder.chunk(variable.name, index, len(variable.dims))
+    values = chunks.read(path, variable, length) if index in filled else variable.blank(length)
+    if values is None:
+        raise TaxosimError(
+            f"{path} was damaged after the cube was opened. Resuming the run recomputes it."
+        )
+    return values[: target - index * length]

@@ -1,0 +1,1 @@
+"""The compiled loops. Each has a plain numpy twin in the tests."""

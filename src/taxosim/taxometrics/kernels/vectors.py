@@ -1,0 +1,256 @@
+"""Short vectors as values inside numba functions.
+
+The kernels work on rows of 16 or 64 numbers, too short for LLVM's loop vectoriser to pay for its
+run-time checks. These types are LLVM's own portable vectors, so the same source becomes AVX-512,
+AVX2 or NEON instructions. Arithmetic, comparison and bit operators work lane by lane, and a plain
+number stands for a vector of copies. ``load`` and ``store`` check no bounds: arrays are padded.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+WIDE = 64
+"""Four registers at once, for work that would otherwise wait on each result in turn."""
+
+Vector = Any
+_INT = ir.IntType(32)
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(name=f"Vector({dtype}, {width})")
+
+
+@register_model(VectorType)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.width))
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(
+        first, second, ir.Constant(ir.VectorType(_INT, len(lanes)), lanes)
+    )
+
+
+def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: VectorType) -> Any:
+    if isinstance(given, VectorType):
+        return value
+    empty = ir.Constant(context.get_value_type(wanted), ir.Undefined)
+    element = context.cast(builder, value, given, wanted.dtype)
+    single = builder.insert_element(empty, element, _INT(0))
+    return _shuffle(builder, single, empty, [0] * wanted.width)
+
+
+def _common(*given: Any) -> VectorType | None:
+    vectors = {each for each in given if isinstance(each, VectorType)}
+    plain = all(isinstance(each, VectorType | types.Number) for each in given)
+    return vectors.pop() if plain and len(vectors) == 1 else None
+
+
+def _binary(*functions: Any, emit: Callable[..., Any], compares: bool = False) -> None:
+    def typer(left: Any, right: Any) -> VectorType | None:
+        common = _common(left, right)
+        return VectorType(types.boolean, common.width) if common and compares else common
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        common = _common(*signature.args)
+        assert common is not None
+        left, right = (
+            _spread(context, builder, value, given, common)
+            for value, given in zip(args, signature.args, strict=True)
+        )
+        return emit(builder, left, right, common.dtype == types.float32)
+
+    for function in functions:
+        type_callable(function)(lambda _: typer)
+        for pair in (
+            (VectorType, VectorType),
+            (VectorType, types.Number),
+            (types.Number, VectorType),
+        ):
+            lower_builtin(function, *pair)(lower)
+
+
+def _instruction(of_floats: str, of_integers: str) -> Callable[..., Any]:
+    def emit(builder: Any, left: Any, right: Any, floats: bool) -> Any:
+        if floats:
+            return getattr(builder, of_floats)(left, right, flags=["contract"])
+        return getattr(builder, of_integers)(left, right)
+
+    return emit
+
+
+def _comparison(symbol: str, selects: bool = False) -> Callable[..., Any]:
+    def emit(builder: Any, left: Any, right: Any, floats: bool) -> Any:
+        mask = (builder.fcmp_ordered if floats else builder.icmp_unsigned)(symbol, left, right)
+        return builder.select(mask, left, right) if selects else mask
+
+    return emit
+
+
+def minimum(left: Vector, right: Vector) -> Vector:
+    """The smaller value in each lane."""
+    return np.minimum(left, right)
+
+
+def maximum(left: Vector, right: Vector) -> Vector:
+    """The larger value in each lane."""
+    return np.maximum(left, right)
+
+
+_binary(operator.add, operator.iadd, emit=_instruction("fadd", "add"))
+_binary(operator.sub, operator.isub, emit=_instruction("fsub", "sub"))
+_binary(operator.mul, operator.imul, emit=_instruction("fmul", "mul"))
+_binary(operator.truediv, emit=_instruction("fdiv", ""))
+_binary(operator.and_, operator.iand, emit=_instruction("", "and_"))
+_binary(operator.or_, emit=_instruction("", "or_"))
+_binary(operator.xor, operator.ixor, emit=_instruction("", "xor"))
+_binary(operator.lshift, emit=_instruction("", "shl"))
+_binary(operator.rshift, emit=_instruction("", "lshr"))
+_binary(operator.lt, emit=_comparison("<"), compares=True)
+_binary(operator.gt, emit=_comparison(">"), compares=True)
+_binary(minimum, emit=_comparison("<", selects=True))
+_binary(maximum, emit=_comparison(">", selects=True))
+
+
+def _pointer(context: Any, builder: Any, array: Any, index: Any, given: Any) -> Any:
+    """The address of ``array[index]``; ``given`` has the two arguments' types."""
+    many = isinstance(given[1], types.BaseTuple)
+    values = cgutils.unpack_tuple(builder, index) if many else [index]
+    kinds = list(given[1]) if many else [given[1]]
+    assert given[0].layout == "C"
+    assert given[0].ndim == len(values)
+    indices = [context.cast(builder, *pair, types.intp) for pair in zip(values, kinds, strict=True)]
+    view = context.make_array(given[0])(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, given[0], view, indices)
+
+
+def _loader(width: int) -> Any:
+    def load(_: Any, array: Any, index: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            vector = context.get_value_type(signature.return_type)
+            address = _pointer(context, builder, args[0], args[1], signature.args)
+            return builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
+
+        return VectorType(array.dtype, width)(array, index), lower
+
+    return intrinsic(load)
+
+
+def _filler(width: int) -> Any:
+    def full(_: Any, value: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _spread(context, builder, args[0], signature.args[0], signature.return_type)
+
+        return VectorType(types.float32, width)(value), lower
+
+    return intrinsic(full)
+
+
+load, load_wide = _loader(LANES), _loader(WIDE)
+full, full_wide = _filler(LANES), _filler(WIDE)
+
+
+def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _pointer(context, builder, args[0], args[1], signature.args)
+        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    return (types.none(array, index, vector), lower) if vector.dtype == array.dtype else None
+
+
+def _where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    common = _common(chosen, other) or VectorType(types.float32, mask.width)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        both = (_spread(context, builder, args[i], signature.args[i], common) for i in (1, 2))
+        return builder.select(args[0], *both)
+
+    return common(mask, chosen, other), lower
+
+
+def _unary(dtype: Any, emit: Callable[..., Any]) -> Any:
+    def apply(_: Any, vector: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit(builder, args[0], context.get_value_type(signature.return_type))
+
+        return VectorType(dtype, vector.width)(vector), lower
+
+    return intrinsic(apply)
+
+
+def _llvm_function(name: str) -> Any:
+    def emit(builder: Any, value: Any, vector: Any) -> Any:
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector]), f"llvm.{name}.v{vector.count}f32"
+        )
+        return builder.call(function, [value])
+
+    return _unary(types.float32, emit)
+
+
+def _reduction(emit: Callable[..., Any]) -> Any:
+    def reduce(_: Any, vector: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value = args[0]
+            while (half := value.type.count // 2) > 0:
+                low, high = (
+                    _shuffle(builder, value, value, list(range(start, start + half)))
+                    for start in (0, half)
+                )
+                value = emit(builder, low, high, True)
+            return builder.extract_element(value, _INT(0))
+
+        return types.float32(vector), lower
+
+    return intrinsic(reduce)
+
+
+def _transpose(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
+    """Write the 16 × 16 tile at ``source[start]``, transposed, at ``target[place]``."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def rows(first: int) -> list[Any]:
+            given = signature.args[first : first + 2]
+            corner = _pointer(context, builder, args[first], args[first + 1], given)
+            shape = context.make_array(given[0])(context, builder, args[first]).shape
+            step = cgutils.unpack_tuple(builder, shape)[-1]
+            row = ir.VectorType(ir.FloatType(), LANES).as_pointer()
+            offsets = [builder.mul(step, step.type(i)) for i in range(LANES)]
+            return [builder.bitcast(builder.gep(corner, [each]), row) for each in offsets]
+
+        tile = [builder.load(address, align=4) for address in rows(0)]
+        for bit in 1, 2, 4, 8:  # swap the off-diagonal blocks of each size
+            low = [LANES + i - bit if i & bit else i for i in range(LANES)]
+            high = [LANES + i if i & bit else i + bit for i in range(LANES)]
+            for i in (i for i in range(LANES) if not i & bit):
+                pair = tile[i], tile[i + bit]
+                tile[i], tile[i + bit] = (_shuffle(builder, *pair, each) for each in (low, high))
+        for value, address in zip(tile, rows(2), strict=True):
+            builder.store(value, address, align=4)
+        return context.get_dummy_value()
+
+    return types.none(source, start, target, place), lower
+
+
+store, where, transpose = intrinsic(_store), intrinsic(_where), intrinsic(_transpose)
+sqrt, absolute = _llvm_function("sqrt"), _llvm_function("fabs")
+to_float = _unary(types.float32, ir.IRBuilder.sitofp)
+to_integer = _unary(types.uint32, ir.IRBuilder.fptosi)
+float_bits = _unary(types.uint32, ir.IRBuilder.bitcast)
+bits_float = _unary(types.float32, ir.IRBuilder.bitcast)
+total = _reduction(_instruction("fadd", ""))
+least = _reduction(_comparison("<", selects=True))
+most = _reduction(_comparison(">", selects=True))

@@ -52,7 +52,7 @@ def _client(where: Where) -> Client:
     security = _security(where)
     if "://" not in address:
         address = ("tls://" if security.require_encryption else "tcp://") + address
-    if address.startswith("tls://") and not security.tls_client_cert:
+    if address.startswith("tls://") and not security.get_tls_config_for_role("client")["cert"]:
         raise InputError(f"the scheduler at {address} needs --tls-ca, --tls-cert and --tls-key")
     if address.startswith("tcp://") and security.require_encryption:
         raise InputError(f"TLS keys were given, but {address} is not a tls:// address")

@@ -6,7 +6,7 @@ reach loopback. So that server is never started.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import dask
 from distributed import Client, Scheduler, Security, SpecCluster, Worker
@@ -72,7 +72,7 @@ def start_hub(host: str) -> Iterator[Hub]:
         )
     # Not the default client, or the user's own Dask arrays would be computed here.
     with cluster, Client(cluster, set_as_default=False) as client:
-        yield Hub(cluster.scheduler, client)
+        yield Hub(cast(Scheduler, cluster.scheduler), client)
 
 
 def worker_security(orders: Orders) -> Security:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,8 @@ class Where:
     def _check_workers(self) -> None:
         # Each is a process of a few hundred MB, so a slip of the finger could stall the machine.
         most = max(64, 4 * (os.cpu_count() or 1))
-        if self.workers is not None and self.workers not in range(1, most + 1):
+        whole = isinstance(self.workers, Integral)
+        if self.workers is not None and not (whole and 1 <= self.workers <= most):
             raise InputError(
                 f"workers must be a whole number from 1 to {most} on this machine, "
                 f"not {self.workers!r}"

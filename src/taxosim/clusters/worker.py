@@ -12,7 +12,7 @@ import time
 from typing import IO, NoReturn
 
 import dask
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
 from taxosim.clusters.crew import READY, Orders
@@ -54,7 +54,7 @@ async def _serve(name: str, orders: Orders, pipe: IO[str]) -> None:
     threading.Thread(target=_follow_parent, args=(pipe, worker), daemon=True).start()
     await worker
     print(READY)
-    await worker.finished()
+    await worker.finished()  # type: ignore[no-untyped-call]
     _exit(worker)
 
 

@@ -13,6 +13,12 @@ from taxosim.errors import InputError, TaxosimError
 if TYPE_CHECKING:
     from taxosim.runs import Run
 
+Spec = Annotated[str, typer.Argument(help="A spec file, or the name of a bundled study.")]
+Seed = Annotated[int | None, typer.Option(metavar="S", help="Replaces the spec's seed.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the spec. Repeatable."),
+]
 Samples = Annotated[
     int | None,
     typer.Option(metavar="N", help="Number of samples. More extend a run; fewer delete nothing."),
@@ -23,16 +29,13 @@ TimeLimit = Annotated[
 
 
 def run(
-    spec: Annotated[str, typer.Argument(help="A spec file, or the name of a bundled study.")],
+    spec: Spec,
     samples: Samples = None,
-    seed: Annotated[int | None, typer.Option(metavar="S", help="Replaces the spec's seed.")] = None,
+    seed: Seed = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The run folder. Default: runs/NAME.")
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the spec. Repeatable."),
-    ] = None,
+    settings: Settings = None,
     time_limit: TimeLimit = None,
     workers: Workers = None,
     cluster: Cluster = None,
@@ -98,8 +101,8 @@ def _conclude(finished: "Run") -> None:
     status = finished.status()
     for line in describe_incidents(status, tracebacks=False):
         print(line, file=sys.stderr)
-    if status["done"] and (tables := finished.spec.get("tables")):
-        _print_table(finished, next(iter(tables)))
+    if status["done"]:
+        _print_table(finished)
     if status["failed"]:
         raise TaxosimError(
             f"{status['failed']:,} of {status['target']:,} samples failed. `taxosim status` "
@@ -107,11 +110,11 @@ def _conclude(finished: "Run") -> None:
         )
 
 
-def _print_table(finished: "Run", name: str) -> None:
+def _print_table(finished: "Run") -> None:
     from taxosim.tables import render
 
     try:
-        print(render(finished.table(name), "text"), end="")
+        print(render(finished.table(), "text"), end="")
     except InputError as error:
         # The run is done, even if it is too small for the table's filter to select anything.
-        print(f"No table {name}: {error}", file=sys.stderr)
+        print(f"No table: {error}", file=sys.stderr)

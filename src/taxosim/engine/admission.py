@@ -12,13 +12,10 @@ from taxosim.study.study import Study
 _SHOWN = 10
 
 
-def admit(study: Study, folder: Folder) -> Manifest:
-    """The manifest of a new run, or of the folder's run with the study's size, tables and titles.
-
-    Reads only, so a refusal leaves the folder untouched.
-    """
-    new = Manifest(
-        spec={**study.spec, "samples": study.samples},
+def new_manifest(study: Study) -> Manifest:
+    """The manifest of a run that nobody has worked on yet."""
+    return Manifest(
+        spec=study.spec,
         fingerprint=dict(study.fingerprint),
         origin=study.origin,
         sources=dict(study.sources),
@@ -27,6 +24,14 @@ def admit(study: Study, folder: Folder) -> Manifest:
         versions=environment.versions(),
         legs=[],
     )
+
+
+def admit(study: Study, folder: Folder) -> Manifest:
+    """The manifest of a new run, or of the folder's run with the study's size, tables and titles.
+
+    Reads only, so a refusal leaves the folder untouched.
+    """
+    new = new_manifest(study)
     if _is_vacant(folder):
         return new
     if not folder.manifest.exists():

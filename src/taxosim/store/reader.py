@@ -1,5 +1,6 @@
 """A run's cube as a lazy Dataset in which no damaged chunk can pass for results."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -24,16 +25,21 @@ def open_cube(folder: Folder, manifest: Manifest, states: list[ChunkState]) -> x
     sizes = tuple(len(state.status) for state in states)
     filled = frozenset(state.index for state in states if state.status.any())
     status = np.concatenate([state.status for state in states])
-    variables = {STATUS.name: _labelled(STATUS, dask.array.from_array(status, chunks=(sizes,)))}
+    arrays = {STATUS.name: dask.array.from_array(status, chunks=(sizes,))}
     for variable in manifest.variables:
-        values = dask.array.map_blocks(
+        arrays[variable.name] = dask.array.map_blocks(
             partial(_read_block, folder, variable, manifest.chunk_length, manifest.target, filled),
             chunks=(sizes, *((size,) for size in variable.shape)),
             dtype=variable.blank(0).dtype,
             meta=variable.blank(0),
             name=f"read-{variable.name}-{uuid4().hex}",
         )
-        variables[variable.name] = _labelled(variable, values)
+    return assemble(manifest, arrays)
+
+
+def assemble(manifest: Manifest, arrays: Mapping[str, Any]) -> xr.Dataset:
+    """Label an array for ``status`` and for each variable as the stored cube is labelled."""
+    variables = {v.name: _labelled(v, arrays[v.name]) for v in (STATUS, *manifest.variables)}
     coords = {SAMPLE.name: _labelled(SAMPLE, pd.RangeIndex(manifest.target))}
     for dim, labels in manifest.labels.items():
         coords[dim] = xr.Variable(dim, chunks.label_array(labels), {"long_name": dim})

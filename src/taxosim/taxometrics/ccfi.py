@@ -34,6 +34,11 @@ def ccfi(fit_dimensional: Floats, fit_categorical: Floats) -> Floats:
     return np.divide(fit_dimensional, both, out=np.full(both.shape, 0.5), where=both != 0)
 
 
+def with_mean(values: Floats) -> Floats:
+    """The values of the procedures, along the first axis, followed by their mean."""
+    return np.concatenate([values, values.mean(axis=0, keepdims=True)])
+
+
 class Comparison:
     """A data set's curves, and their fit to any population's.
 

@@ -1,5 +1,7 @@
 """Artificial data of known structure, as in Ruscio et al. (2018)."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from taxosim.taxometrics.indicators import Floats, Group
@@ -87,3 +89,33 @@ def categorical(
     difference = validity * _strengths(k, weak) * np.sqrt(pooled)
     x[:, taxon] = members + (others.mean(axis=1) + difference - members.mean(axis=1))[:, None]
     return x.T, taxon
+
+
+TRAITS: dict[str, Callable[[np.random.Generator, int], Floats]] = {
+    "normal": lambda rng, n: rng.standard_normal(n),
+    "lognormal": lambda rng, n: rng.lognormal(0, rng.uniform(0.2, 0.7), n),
+    "gamma": lambda rng, n: rng.gamma(rng.uniform(1, 8), size=n),
+    "half_normal": lambda rng, n: np.abs(rng.standard_normal(n)),
+    "uniform": lambda rng, n: rng.random(n),
+    "heavy_tailed": lambda rng, n: rng.standard_t(rng.uniform(3, 8), n),
+}
+"""Shapes of a dimension. Where a shape has a parameter, each sample draws its own."""
+
+
+def shaped_dimension(rng: np.random.Generator, *, n: int, k: int, r: float, trait: str) -> Floats:
+    """(n, k) indicators √r · trait + √(1 − r) · normal error, the trait standardised."""
+    scores = TRAITS[trait](rng, n)
+    scores = (scores - scores.mean()) / scores.std(ddof=1)
+    x: Floats = np.sqrt(r) * scores[:, None] + np.sqrt(1 - r) * rng.standard_normal((n, k))
+    return x
+
+
+def ratings(x: Floats, categories: int, centre: float | None = None) -> Floats:
+    """Each column as whole numbers from 0 to categories − 1, the mean falling at ``centre``.
+
+    The scale spans 3⅓ SDs, so five points are round(1.2·z + centre). The default is its middle.
+    """
+    top = categories - 1
+    z = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
+    rated: Floats = np.round(0.3 * top * z + (top / 2 if centre is None else centre))
+    return rated.clip(0, top) + 0.0

@@ -1,0 +1,116 @@
+"""Analyses that need no putative groups: base-rate formulas, CCFI profiles and the verdict."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from pydantic import model_validator
+
+from taxosim.blocks.taxometric import Floats, Taxometric, unpack
+from taxosim.study.block import Parameters, Streams
+from taxosim.study.output import Output
+from taxosim.taxometrics.profile import AGGREGATIONS, aggregates, peak, profile_base_rates
+
+if TYPE_CHECKING:
+    from taxosim.taxometrics.assessment import Assessment
+
+
+class BaseRateFormula(Taxometric):
+    """The base rate by each procedure's formula."""
+
+    estimates_groups: ClassVar[bool] = False
+
+    def outputs(self) -> Sequence[Output]:
+        return [self.output("base_rate_formula", "Base rate by formula")]
+
+    def analyze(self, data: Any, parameters: Parameters, streams: Streams) -> Mapping[str, Any]:
+        return {"base_rate_formula": self.stored(self.compare(unpack(data)[0]).base_rates())}
+
+
+class _Profiled(Taxometric):
+    estimates_groups: ClassVar[bool] = False
+
+    lowest_base_rate: float = 0.025
+    highest_base_rate: float = 0.975
+    points: int = 39
+
+    @cached_property
+    def base_rates(self) -> Floats:
+        return profile_base_rates(self.lowest_base_rate, self.highest_base_rate, self.points)
+
+    @model_validator(mode="after")
+    def _valid_base_rates(self) -> "_Profiled":
+        _ = self.base_rates
+        return self
+
+
+class Profile(_Profiled):
+    """The CCFI at each base rate, the smoothed peak and five aggregates."""
+
+    def outputs(self) -> Sequence[Output]:
+        return [
+            self.output("profile", "CCFI profile", comparison_base_rate=self.base_rates.tolist()),
+            self.output("base_rate_profile", "Base rate at the profile's smoothed peak"),
+            self.output(
+                "aggregate_ccfi", "CCFI aggregated over the profile", aggregation=AGGREGATIONS
+            ),
+        ]
+
+    def analyze(self, data: Any, parameters: Parameters, streams: Streams) -> Mapping[str, Any]:
+        from taxosim.taxometrics.assessment import fit_at
+        from taxosim.taxometrics.ccfi import ccfi
+        from taxosim.taxometrics.populations import dimensional
+
+        comparison, rates = self.compare(unpack(data)[0]), self.base_rates
+        seeds = comparison.seeds(streams("comparison"))
+        fit = comparison.fit(comparison.simulate(dimensional(comparison.data), seeds))
+        fits = np.array([fit_at((comparison, seeds), rate) for rate in rates.tolist()])
+        profile = self.stored(ccfi(fit, fits).T)
+        peaks = [peak(rates, row) for row in profile]
+        point = int(streams("random_point").integers(len(rates)))
+        return {
+            "profile": profile,
+            "base_rate_profile": peaks,
+            "aggregate_ccfi": [
+                aggregates(rates, *each, point) for each in zip(profile, peaks, strict=True)
+            ],
+        }
+
+
+class Verdict(_Profiled):
+    """What ``taxosim analyze`` does with data that come without groups."""
+
+    mean: bool = True
+
+    def outputs(self) -> Sequence[Output]:
+        return [
+            self.output("ccfi", "Classic CCFI, aggregated over the profile"),
+            self.output("skew_adjusted_ccfi", "Skew-adjusted CCFI, aggregated over the profile"),
+            Output("peak_ccfi", "Classic mean CCFI at its profile's peak"),
+            Output("skew_adjusted_peak_ccfi", "Skew-adjusted mean CCFI at its profile's peak"),
+            Output("verdict_score", "The CCFI that decides the verdict"),
+        ]
+
+    def _assess(self, data: Any, streams: Streams) -> "Assessment":
+        from taxosim.taxometrics.assessment import Question, assess
+
+        question = Question(x=unpack(data)[0], settings=self.settings, profile=self.base_rates)
+        return assess(question, streams("comparison"))
+
+    def analyze(self, data: Any, parameters: Parameters, streams: Streams) -> Mapping[str, Any]:
+        found, count = self._assess(data, streams), len(self.procedures) + self.mean
+        adjusted = found.skew_adjusted
+        return {
+            "ccfi": found.classic.ccfi[:count],
+            "skew_adjusted_ccfi": adjusted.ccfi[:count] if adjusted else np.full(count, np.nan),
+            "peak_ccfi": found.classic.at_peak,
+            "skew_adjusted_peak_ccfi": adjusted.at_peak if adjusted else np.nan,
+            "verdict_score": found.verdict.score,
+        }
+
+    def plot(self, data: Any, parameters: Parameters, streams: Streams) -> Any:
+        from taxosim.reporting.curves import comparison_figure
+
+        found = self._assess(data, streams)
+        return comparison_figure(found.observed, found.simulated)

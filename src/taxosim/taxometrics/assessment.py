@@ -1,0 +1,164 @@
+"""The whole analysis of one data set: classic and skew-adjusted CCFIs, base rate and verdict."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from taxosim.taxometrics import populations
+from taxosim.taxometrics.ccfi import Comparison, CurveSet, ccfi, with_mean
+from taxosim.taxometrics.indicators import Floats, Group, Indicators, canonical_order
+from taxosim.taxometrics.populations import Seeds
+from taxosim.taxometrics.profile import peak, smooth_profile, triangular
+from taxosim.taxometrics.settings import Settings
+from taxosim.taxometrics.skew import skewed_dimension
+from taxosim.taxometrics.verdict import Evidence, Verdict, judge
+
+Spread = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterable[Any]]
+"""``spread(function, shared, items)`` gives ``function(shared, item)`` for each item, in order.
+The calls are independent and can be pickled, so they may run on any threads or workers."""
+
+
+def in_turn(function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> list[Any]:
+    """The plainest ``Spread``."""
+    return [function(shared, item) for item in items]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """A data set, and where its putative groups come from.
+
+    A ``profile`` (its base rates) decides the CCFIs if there is one; else ``taxon`` does, or else
+    ``base_rate``. With two indicators there is no skew-adjusted CCFI.
+    """
+
+    x: Floats
+    settings: Settings
+    taxon: Group | None = None
+    base_rate: float | None = None
+    profile: Floats | None = None
+    skew_adjust: bool = True
+
+    def rows(self, rows: Any) -> "Question":
+        """The same question about these cases."""
+        taxon = None if self.taxon is None else self.taxon[rows]
+        return Question(**{**vars(self), "x": self.x[rows], "taxon": taxon})
+
+
+class Index(NamedTuple):
+    """CCFIs against one kind of dimension: one for each procedure, and then their mean.
+
+    With a ``profile`` (procedures and mean, base rates), ``ccfi`` holds its triangular
+    aggregates, ``peaks`` the base rates at its smoothed peaks, and ``at_peak`` the height of the
+    mean profile's.
+    """
+
+    ccfi: Floats
+    profile: Floats | None = None
+    peaks: Floats | None = None
+    at_peak: float | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The answer to a ``Question``.
+
+    ``simulated`` has the curves of the comparison samples: ``dimensional``, ``skewed`` where
+    computed, and ``categorical``, which is fitted to ``taxon``. With a profile, ``taxon`` is the
+    classification at ``base_rate``, the peak of the classic mean profile.
+    """
+
+    classic: Index
+    skew_adjusted: Index | None
+    verdict: Verdict
+    base_rate: float
+    taxon: Group
+    formula_base_rates: Floats
+    observed: CurveSet
+    simulated: dict[str, CurveSet]
+
+
+def fit_at(shared: tuple[Comparison, Seeds], base_rate: float) -> Floats:
+    """One point of a profile: the fit to the categorical population with this base rate."""
+    comparison, seeds = shared
+    population = populations.categorical(comparison.data, comparison.data.classify(base_rate))
+    return comparison.fit(comparison.simulate(population, seeds))
+
+
+def _simulate(comparison: Comparison, item: tuple[str, Seeds, Group | None]) -> CurveSet:
+    kind, seeds, taxon = item
+    if taxon is not None:
+        return comparison.simulate(populations.categorical(comparison.data, taxon), seeds)
+    fit = skewed_dimension if kind == "skewed" else populations.dimensional
+    return comparison.simulate(fit(comparison.data), seeds)
+
+
+def _profile_index(base_rates: Floats, dimensional: Floats, categorical: Floats) -> Index:
+    profile = with_mean(ccfi(dimensional, categorical).T)
+    peaks = [peak(base_rates, row) for row in profile]
+    aggregates = [triangular(base_rates, *each) for each in zip(profile, peaks, strict=True)]
+    height = float(smooth_profile(base_rates, profile[-1])[1].max())
+    return Index(np.array(aggregates), profile, np.array(peaks), height)
+
+
+def assess(question: Question, rng: np.random.Generator, spread: Spread = in_turn) -> Assessment:
+    """Analyse a data set. The order of its rows changes nothing, not even by rounding."""
+    order = canonical_order(question.x, question.taxon)
+    question = question.rows(order)
+    comparison = Comparison(Indicators(question.x), question.settings)
+    data, seeds, rates = comparison.data, comparison.seeds(rng), question.profile
+    kinds = ["dimensional", "skewed"][: 1 + (question.skew_adjust and data.k > 2)]
+    wanted: list[tuple[str, Seeds, Group | None]] = [(kind, seeds, None) for kind in kinds]
+    if rates is None:
+        taxon = question.taxon
+        if taxon is None:
+            assert question.base_rate is not None
+            taxon = data.classify(question.base_rate)
+        wanted.append(("categorical", comparison.seeds(rng), taxon))
+    found = spread(_simulate, comparison, wanted)
+    simulated = {item[0]: curves for item, curves in zip(wanted, found, strict=True)}
+    fits = {kind: comparison.fit(curves) for kind, curves in simulated.items()}
+
+    if rates is None:
+        assert taxon is not None
+        indices = [Index(with_mean(ccfi(fits[kind], fits["categorical"]))) for kind in kinds]
+        base_rate = float(taxon.mean())
+    else:
+        categorical = np.array(list(spread(fit_at, (comparison, seeds), rates.tolist())))
+        indices = [_profile_index(rates, fits[kind], categorical) for kind in kinds]
+        assert indices[0].peaks is not None
+        base_rate = float(indices[0].peaks[-1])
+        taxon = data.classify(base_rate)
+        simulated["categorical"] = _simulate(comparison, ("categorical", seeds, taxon))
+
+    evidence = [Evidence(float(index.ccfi[-1]), index.at_peak) for index in indices]
+    return Assessment(
+        classic=indices[0],
+        skew_adjusted=indices[1] if "skewed" in kinds else None,
+        verdict=judge(evidence[0], evidence[1] if "skewed" in kinds else None),
+        base_rate=base_rate,
+        taxon=taxon[order.argsort()],
+        formula_base_rates=with_mean(comparison.base_rates()),
+        observed=comparison.observed,
+        simulated=simulated,
+    )
+
+
+def _resample(question: Question, seed: int) -> Floats:
+    rng, n = np.random.default_rng(seed), len(question.x)
+    found = assess(question.rows(rng.integers(n, size=n)), rng)
+    return np.array([index.ccfi for index in (found.classic, found.skew_adjusted) if index])
+
+
+def bootstrap_errors(
+    question: Question, resamples: int, rng: np.random.Generator, spread: Spread = in_turn
+) -> Floats:
+    """The SD of each CCFI over resamples of the cases, each put through the whole analysis.
+
+    The first row is for the classic CCFIs, and a second for the skew-adjusted ones.
+    """
+    question = question.rows(canonical_order(question.x, question.taxon))
+    seeds = rng.integers(2**63, size=resamples).tolist()
+    errors: Floats = np.std(list(spread(_resample, question, seeds)), axis=0, ddof=1)
+    return errors

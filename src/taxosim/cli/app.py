@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from taxosim.cli.results import compare, export, report, table
 from taxosim.cli.running import resume, run
 from taxosim.cli.status import status
 from taxosim.errors import TaxosimError
@@ -24,6 +25,10 @@ def _options() -> None:
 app.command()(run)
 app.command()(resume)
 app.command()(status)
+app.command()(table)
+app.command()(compare)
+app.command()(report)
+app.command()(export)
 
 
 def main() -> None:

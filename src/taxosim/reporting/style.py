@@ -45,13 +45,13 @@ def figure_style() -> Iterator[None]:
 
 
 def panels(
-    count: int, *, columns: int = 3, height: float = 2.4, **shared: Any
+    count: int, *, columns: int = 3, height: float = 2.4, **layout: Any
 ) -> tuple[Figure, list[Axes]]:
-    """A page-wide figure with this many axes; ``shared`` is ``sharex`` and ``sharey``."""
+    """A page-wide figure with this many axes; ``layout`` goes to ``Figure.subplots``."""
     rows = -(-count // columns)
     columns = -(-count // rows)
     figure = Figure(figsize=(WIDTH, height * rows + 0.6))
-    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    axes = list(figure.subplots(rows, columns, squeeze=False, **layout).flat)
     for position in range(count, len(axes)):
         axes[position].remove()
         axes[position - columns].tick_params(labelbottom=True)
@@ -67,6 +67,7 @@ def save_figure(figure: Figure, path: Path) -> None:
     # Without a date, the same figure is the same file.
     undated: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(path, format=format, dpi=200, metadata=undated.get(format))
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from taxosim.tables.compute import compute_table
     from taxosim.tables.formats import render
+    from taxosim.tables.requests import compute_table
 
 __all__ = ["compute_table", "render"]
 
-_MODULES = {"compute_table": "compute", "render": "formats"}
+_MODULES = {"compute_table": "requests", "render": "formats"}
 
 
 def __getattr__(name: str) -> Any:

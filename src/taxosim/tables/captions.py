@@ -7,12 +7,14 @@ from taxosim.tables import options
 from taxosim.tables.kinds import label_text
 
 
-def caption(table: options.Table) -> Iterator[str]:
-    names = ", ".join(table.results().values())
+def subject(table: options.Table) -> str:
+    """The variables of a table, with the labels that are the same in all rows."""
     single = {dim: labels[0] for dim, labels in table.select.items() if len(labels) == 1}
-    if single:
-        names += f" ({_assignments(single)})"
-    yield from _meaning(table, names)
+    return " and ".join(table.results().values()) + (f" ({_assignments(single)})" if single else "")
+
+
+def caption(table: options.Table) -> Iterator[str]:
+    yield from _meaning(table, subject(table))
     if table.baseline():
         what = "size of the median" if isinstance(table, options.Residuals) else "percent correct"
         yield f"Difference: {what}, less that of {_assignments(table.baseline())}, paired."

@@ -6,29 +6,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-import xarray as xr
 
 from taxosim.errors import InputError
 from taxosim.study.output import Label
 from taxosim.tables.captions import caption
 from taxosim.tables.estimates import Estimate
-from taxosim.tables.filters import is_undefined
+from taxosim.tables.filters import Filter, is_undefined
 from taxosim.tables.kinds import ROWS, Group, Row
 from taxosim.tables.layout import Layout
 from taxosim.tables.options import RESULT, Accuracy, Classified, Shares, Table
-from taxosim.tables.selection import MAX_LEVELS, Cell, Selection, order_levels, usable
+from taxosim.tables.selection import MAX_LEVELS, Cell, order_levels, parts
 from taxosim.tables.source import Source
 from taxosim.tables.spec import (
     Series,
-    baseline_of,
     list_series,
     parse_table,
     require,
     shared_dims,
-    unknown,
 )
-
-MAX_ROWS = 100_000
 
 
 class EmptySelection(InputError):
@@ -43,65 +38,11 @@ class _Line:
     row: Row
 
 
-def compute_table(
-    cube: xr.Dataset,
-    tables: Mapping[str, Any] | None,
-    name: str | None = None,
-    *,
-    where: str | None = None,
-    by: str | Sequence[str] | None = None,
-    **options: Any,
-) -> pd.DataFrame:
-    """The table of this name among those that a spec declares, or else the first.
-
-    ``where`` narrows the table's own filter; ``by`` and ``options`` replace its own. With the
-    option ``use``, a name that is not declared starts a new table.
-    """
-    source = Source(cube)
-    name, declared = choose_table(declared_tables(source, tables), name, options)
-    return tabulate(source, name, refine(declared, where=where, by=by))
-
-
-def declared_tables(source: Source, tables: Mapping[str, Any] | None) -> Mapping[str, Any]:
-    """A spec's tables; if it has none, a summary of its outputs by its factors."""
-    if tables:
-        return tables
-    numbers = [name for name in source.outputs if source.variables[name].dtype != "str"]
-    by = list(source.factors)
-    summary = {"summary": {"use": "summary", "of": numbers, "by": by}} if numbers else {}
-    texts = [name for name in source.outputs if name not in numbers]
-    return summary | {f"{name}_shares": {"use": "shares", "of": name, "by": by} for name in texts}
-
-
-def choose_table(
-    tables: Mapping[str, Any], name: str | None, options: Mapping[str, Any]
-) -> tuple[str, dict[str, Any]]:
-    """A table's name and declaration, with the options in place of its own."""
-    name = name or next(iter(tables), "")
-    if name not in tables and "use" not in options:
-        raise InputError(unknown("table", name, tables))
-    return name, {**tables.get(name, {}), **options}
-
-
-def refine(
-    declared: Mapping[str, Any], *, where: str | None = None, by: str | Sequence[str] | None = None
-) -> dict[str, Any]:
-    """A declaration with a further filter, and with another grouping."""
-    refined = dict(declared)
-    if where:
-        own = declared.get("where")
-        refined["where"] = f"({own}) and ({where})" if own else where
-    if by is not None:
-        refined["by"] = by
-    return refined
-
-
 def tabulate(source: Source, name: str, declared: Mapping[str, Any]) -> pd.DataFrame:
     """Compute one table. ``attrs["layout"]`` tells ``render`` what its columns are."""
     table = parse_table(name, declared, source.variables)
-    selection = Selection(source, table)
-    _check_levels(source, name, table, selection)
-    lines = list(_lines(source, name, table, selection))
+    _check_levels(source, name, table)
+    lines = list(_lines(source, table))
     if not lines:
         which = f" matches {table.where!r}" if table.where and source.coverage.done else " yet"
         raise EmptySelection(f"table {name} is empty: no finished sample{which}. {source.coverage}")
@@ -113,11 +54,7 @@ def tabulate(source: Source, name: str, declared: Mapping[str, Any]) -> pd.DataF
     taken = {*counts, *statistics, "table", "run_done", "run_target"}
     keys = keys.rename(columns=lambda column: f"by_{column}" if column in taken else column)
     frame = pd.concat([keys, counts, statistics], axis=1)
-    units = {
-        column: value.unit if isinstance(value, Estimate) else ""
-        for line in lines
-        for column, value in line.row.statistics.items()
-    }
+    units = {c: line.row.estimate(c).unit for line in lines for c in line.row.statistics}
     frame.attrs["layout"] = Layout(
         name=name,
         title=table.title or name,
@@ -130,11 +67,11 @@ def tabulate(source: Source, name: str, declared: Mapping[str, Any]) -> pd.DataF
     return frame
 
 
-def _check_levels(source: Source, name: str, table: Table, selection: Selection) -> None:
+def _check_levels(source: Source, name: str, table: Table) -> None:
     """A misspelt level would give an empty table, or worse, a wrong one."""
     pairs: list[tuple[str, str, Label]] = []
-    if selection.filter:
-        pairs += [("where", variable, label) for variable, label in selection.filter.labels()]
+    if table.where:
+        pairs += [("where", variable, label) for variable, label in Filter(table.where).labels()]
     if isinstance(table, Classified):
         pairs.append(("above", table.truth, table.above))
     for option, variable, label in pairs:
@@ -142,43 +79,29 @@ def _check_levels(source: Source, name: str, table: Table, selection: Selection)
             require(f"tables.{name}.{option}", f"level of {variable}", label, levels)
 
 
-def _lines(source: Source, name: str, table: Table, selection: Selection) -> Iterator[_Line]:
-    all_series = list_series(table, source.variables)
-    levels = _column_levels(source, name, table, all_series)
-    for series in all_series:
-        cells = selection.cells(series)
-        if len(cells) * len(all_series) > MAX_ROWS:
-            raise InputError(f"table {name} would have over {MAX_ROWS:,} rows: group by less")
-        if not cells:
-            continue
-        values = source.read_all(series)
-        defined = usable(values)
-        baseline = baseline_of(series, table, source.variables)
-        theirs = source.read(baseline.inputs["of"], baseline.labels) if baseline else None
-        for cell in cells:
-            used = cell.samples[defined[cell.samples]]
-            chosen = {option: column[used] for option, column in values.items()}
-            group = Group(chosen, None if theirs is None else theirs[used], levels)
-            for row in ROWS[table.use](table, group):
-                yield _Line(series, cell, used.size, row)
+def _lines(source: Source, table: Table) -> Iterator[_Line]:
+    levels = column_levels(source, table)
+    for part in parts(source, table):
+        for row in ROWS[table.use](table, Group(part.values, part.baseline, levels)):
+            yield _Line(part.series, part.cell, part.used.size, row)
 
 
-def _column_levels(
-    source: Source, name: str, table: Table, all_series: Sequence[Series]
-) -> list[Label]:
+def column_levels(source: Source, table: Table) -> list[Label]:
     """The labels that get a column each: the truths of ``accuracy``, the values of ``shares``."""
     if not isinstance(table, Accuracy | Shares):
         return []
+    all_series = list_series(table, source.variables)
     option = "truth" if isinstance(table, Accuracy) else "of"
-    if option == "truth" and (levels := source.levels(all_series[0].inputs[option])):
+    name = all_series[0].inputs[option]
+    if option == "truth" and (levels := source.levels(name)):
         return list(levels)
     found: list[Label] = []
     for series in all_series:
         values = source.read(series.inputs[option], series.labels)
         found += pd.unique(values[~is_undefined(values)]).tolist()
     if len(set(found)) > MAX_LEVELS:
-        raise InputError(f"tables.{name}.{option}: has over {MAX_LEVELS} distinct values")
-    return order_levels(source, all_series[0].inputs[option], found)
+        raise InputError(f"{name} has over {MAX_LEVELS} distinct values, too many for columns")
+    return order_levels(source, name, found)
 
 
 def _keyed(

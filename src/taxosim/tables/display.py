@@ -52,13 +52,14 @@ def display(frame: pd.DataFrame) -> Display:
     errors = {name: layout.errors.get(name, f"{name}_mcse") for name in layout.statistics}
     counts, constant = _counts(frame, [name for name in layout.counts if name in frame])
     columns = []
-    for name in frame.columns:
+    for name in (name for name in frame.columns if name not in layout.hidden):
         if name in layout.statistics:
             columns.append(_statistic(frame, name, errors[name], layout.statistics[name]))
         elif name in counts:
             columns.append(counts[name])
         elif name not in layout.counts and name not in errors.values():
             columns.append(_plain(frame[name], layout))
+    columns = [column for column in columns if column.kind != "text" or any(column.cells)]
     notes = list(layout.notes)
     if any(error in frame for error in errors.values()):
         notes.append("Errors (±) are Monte Carlo standard errors.")
@@ -120,13 +121,21 @@ def _statistic(frame: pd.DataFrame, name: str, error: str, unit: str) -> Column:
     places = [_places(error) for error in mcse if error > 0]
     usual = median_high(places) if places else None
     cells = [with_error(x, error, usual) for x, error in zip(frame[name], mcse, strict=True)]
-    header = _HEADERS.get(name) or re.sub("^(share|correct)_", "", name)
-    return Column(header + {"%": " %", "points": " (points)"}.get(unit, ""), cells, "number")
+    return Column(header(name, unit), cells, "number")
+
+
+def header(name: str, unit: str) -> str:
+    """A statistic's column name in words."""
+    words = _HEADERS.get(name) or re.sub("^(share|correct)_", "", name)
+    return words + {"%": " %", "points": " (points)"}.get(unit, "")
 
 
 def _plain(values: "pd.Series[Any]", layout: Layout) -> Column:
     name = str(values.name)
-    cells = ["" if pd.isna(x) else f"{x:.6g}" if isinstance(x, float) else str(x) for x in values]
+    form = "{:.12g}" if name in layout.keys else "{:.6g}"
+    cells = [
+        "" if pd.isna(x) else form.format(x) if isinstance(x, float) else str(x) for x in values
+    ]
     if name in layout.keys:
         return Column(name, cells, "key")
     return Column(name, cells, "number" if values.dtype.kind in "iuf" else "text")

@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from taxosim.errors import InputError
+from taxosim.study.validation import unknown
 from taxosim.tables.display import Column, Display, display, layout_of
-from taxosim.tables.spec import unknown
 
 FORMATS = ("text", "csv", "json", "markdown", "latex")
 TEXT_WIDTH = 110
@@ -79,14 +79,14 @@ def _json(frame: pd.DataFrame) -> dict[str, Any]:
     return result | {"rows": frame.astype(object).where(frame.notna(), None).to_dict("records")}
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """Without line breaks and a terminal's control codes."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 
 def _text(table: Display) -> Iterator[str]:
     if table.title:
-        yield from (_one_line(table.title), "")
+        yield from (one_line(table.title), "")
     keys = [_aligned(column) for column in table.columns if column.kind == "key"]
     panels = [list(keys)]
     for column in (_aligned(column) for column in table.columns if column.kind != "key"):
@@ -98,12 +98,12 @@ def _text(table: Display) -> Iterator[str]:
     for panel in panels:
         yield from ("  ".join(cells).rstrip() for cells in zip(*panel, strict=True))
         yield ""
-    yield from textwrap.wrap(_one_line(" ".join(table.notes)), 100)
+    yield from textwrap.wrap(one_line(" ".join(table.notes)), 100)
 
 
 def _aligned(column: Column) -> list[str]:
     """The header, a rule and the cells at one width; numbers line up at their ±."""
-    header, *cells = map(_one_line, [column.header, *column.cells])
+    header, *cells = map(one_line, [column.header, *column.cells])
     if column.kind == "number":
         parts = [cell.partition(" ± ") for cell in cells]
         tail = max((len(sign + error) for _, sign, error in parts), default=0)
@@ -116,7 +116,7 @@ def _aligned(column: Column) -> list[str]:
 def _markdown(table: Display) -> Iterator[str]:
     def escape(text: str) -> str:
         # An underscore inside a word is no markup, and names are full of them.
-        return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
+        return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
 
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(map(escape, cells))} |"
@@ -132,7 +132,7 @@ def _markdown(table: Display) -> Iterator[str]:
 
 def _latex(table: Display) -> Iterator[str]:
     def escape(text: str) -> str:
-        return "".join(_LATEX.get(char, char) for char in _one_line(text))
+        return "".join(_LATEX.get(char, char) for char in one_line(text))
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(re.sub(r"^-(?=\d)", "$-$", escape(cell)) for cell in cells) + r" \\"

@@ -30,6 +30,10 @@ class Row:
     part: int = 0
     """Rows of one part stand together, whatever their other labels."""
 
+    def estimate(self, name: str) -> Estimate:
+        statistic = self.statistics[name]
+        return statistic if isinstance(statistic, Estimate) else Estimate(statistic)
+
 
 @dataclass(frozen=True)
 class Group:
@@ -42,6 +46,8 @@ class Group:
 
 def label_text(label: Label) -> str:
     """A label as a spec would write it: 2, not 2.0."""
+    if isinstance(label, bool):
+        return str(label).lower()
     return label if isinstance(label, str) else f"{label:.12g}"
 
 

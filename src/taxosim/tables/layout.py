@@ -30,7 +30,7 @@ class Layout:
     """The roles of a table's columns. It travels in ``frame.attrs["layout"]``.
 
     ``statistics`` gives the unit of each; the error of ``x`` is the column ``x_mcse``, or
-    ``errors[x]``. A column in no role is shown as it is.
+    ``errors[x]``. A column in no role is shown as it is. ``hidden`` ones are for CSV and JSON only.
     """
 
     name: str = ""
@@ -39,5 +39,6 @@ class Layout:
     counts: tuple[str, ...] = ()
     statistics: Mapping[str, str] = field(default_factory=dict)
     errors: Mapping[str, str] = field(default_factory=dict)
+    hidden: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     coverage: Coverage | None = None

@@ -74,7 +74,7 @@ class Classified(Table):
     text_inputs = ("truth",)
 
     truth: str = "structure"
-    above: Label = "categorical"
+    above: Label | bool = "categorical"
 
     def inputs(self, position: int) -> dict[str, str]:
         return super().inputs(position) | {"truth": self.truth}

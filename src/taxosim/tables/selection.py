@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from taxosim.errors import InputError
 from taxosim.study.output import Label
 from taxosim.tables.filters import Filter, is_undefined
 from taxosim.tables.grouping import Grouping, bin_values, parse_grouping
 from taxosim.tables.options import Performance, Table
 from taxosim.tables.source import Source
-from taxosim.tables.spec import Series, shared_dims
+from taxosim.tables.spec import Series, baseline_of, list_series, shared_dims
 
 MAX_LEVELS = 30
 """A number with more distinct values than this is binned, unless it is a factor."""
+MAX_ROWS = 100_000
 DEFAULT_BINS = 4
 UNDEFINED = "undefined"
 
@@ -34,7 +36,38 @@ class Cell:
     failed: int
 
 
-def usable(values: Mapping[str, NDArray[Any]]) -> NDArray[np.bool_]:
+@dataclass(frozen=True)
+class Part:
+    """A series in a cell: the samples that have all its inputs, and their values."""
+
+    series: Series
+    cell: Cell
+    used: NDArray[np.intp]
+    values: dict[str, NDArray[Any]]
+    baseline: NDArray[np.float64] | None
+
+
+def parts(source: Source, table: Table) -> Iterator[Part]:
+    """All that a table or its figure is computed from, one series at a time."""
+    selection = _Selection(source, table)
+    all_series = list_series(table, source.variables)
+    for series in all_series:
+        cells = selection.cells(series)
+        if len(cells) * len(all_series) > MAX_ROWS:
+            raise InputError(f"the table would have over {MAX_ROWS:,} rows: group it by less")
+        if not cells:
+            continue
+        values = {option: source.read(n, series.labels) for option, n in series.inputs.items()}
+        defined = _usable(values)
+        baseline = baseline_of(series, table, source.variables)
+        theirs = source.read(baseline.inputs["of"], baseline.labels) if baseline else None
+        for cell in cells:
+            used = cell.samples[defined[cell.samples]]
+            chosen = {option: column[used] for option, column in values.items()}
+            yield Part(series, cell, used, chosen, None if theirs is None else theirs[used])
+
+
+def _usable(values: Mapping[str, NDArray[Any]]) -> NDArray[np.bool_]:
     """Which samples have all inputs defined. Only the limit of an interval may be infinite."""
     flags = [
         ~is_undefined(x) if x.dtype == object or option in ("lower", "upper") else np.isfinite(x)
@@ -43,7 +76,7 @@ def usable(values: Mapping[str, NDArray[Any]]) -> NDArray[np.bool_]:
     return np.asarray(np.all(flags, axis=0))
 
 
-class Selection:
+class _Selection:
     """The cells of a table. They differ between series only if ``by`` or ``where`` do."""
 
     def __init__(self, source: Source, table: Table) -> None:
@@ -92,7 +125,7 @@ class Selection:
         self, grouping: Grouping, values: NDArray[Any]
     ) -> tuple[NDArray[np.intp], Sequence[Label]]:
         """Each sample's group, and the labels of the groups; the last holds undefined values."""
-        defined = usable({"by": values})
+        defined = _usable({"by": values})
         present = values[defined]
         levels = order_levels(self._source, grouping.name, pd.unique(present).tolist())
         many = len(levels) > MAX_LEVELS and grouping.name not in self._source.factors
@@ -100,9 +133,7 @@ class Selection:
         if present.size and values.dtype != object and (grouping.bins or many):
             found, labels = bin_values(present, grouping.bins or DEFAULT_BINS)
         else:
-            found = pd.Index(levels).get_indexer(pd.Index(present))
-            if self._source.variables[grouping.name].dtype == "bool":
-                labels = [bool(level) for level in levels]
+            found = pd.Index(np.array(levels, dtype=present.dtype)).get_indexer(pd.Index(present))
         codes = np.full(values.size, len(labels))
         codes[defined] = found
         return codes, [*labels, UNDEFINED]
@@ -112,6 +143,8 @@ def order_levels(source: Source, name: str, found: Sequence[Label]) -> list[Labe
     """Distinct values in the order of the design, or else sorted; whole numbers as such."""
     declared = {level: place for place, level in enumerate(source.levels(name) or [])}
     levels = sorted(set(found), key=lambda level: (declared.get(level, len(declared)), level))
-    if source.variables[name].dtype.startswith(("int", "uint", "bool")):
+    if source.variables[name].dtype == "bool":
+        return [bool(level) for level in levels]
+    if all(isinstance(level, float) and level.is_integer() for level in levels):
         return [int(level) for level in levels]
     return levels

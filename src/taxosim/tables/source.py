@@ -10,11 +10,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from taxosim.store.chunks import DONE, FAILED
 from taxosim.study.output import Label, Output
 from taxosim.tables.layout import Coverage
-from taxosim.tables.spec import Series
 
-DONE, FAILED = 1, 2
 SLAB_VALUES = 40_000_000
 """The most values of one variable held at a time. A chunk holds all labels of some samples,
 so reading label by label would decode every chunk again and again."""
@@ -50,8 +49,7 @@ class Source:
     def read(self, name: str, labels: Mapping[str, Label]) -> NDArray[Any]:
         """A variable at these labels of its dimensions, for every sample: floats or objects.
 
-        It is undefined (NaN, or an empty label) for pending samples, and for failed ones unless
-        it is a factor or parameter.
+        Where it is not ``known`` it is undefined: NaN, or an empty label.
         """
         variable = self.variables[name]
         index = tuple(list(known).index(labels[dim]) for dim, known in variable.dims.items())
@@ -63,14 +61,13 @@ class Source:
             slab = self.cube[name][:, *index[:fixed]].to_numpy()
             self._slabs[name] = index[:fixed], _shared(slab) if variable.dtype == "str" else slab
         values = np.moveaxis(self._slabs[name][1], 0, -1)[index[fixed:]]
-        known = self.done if name in self.outputs else self.done | self.failed
         if variable.dtype == "str":
-            return np.where(known, values, "")
-        return np.where(known, values.astype(np.float64), np.nan)
+            return np.where(self.known(name), values, "")
+        return np.where(self.known(name), values.astype(np.float64), np.nan)
 
-    def read_all(self, series: Series) -> dict[str, NDArray[Any]]:
-        """The inputs of a series, by the option that names each."""
-        return {option: self.read(name, series.labels) for option, name in series.inputs.items()}
+    def known(self, name: str) -> NDArray[np.bool_]:
+        """The samples that have a variable. A failed one keeps its factors and parameters."""
+        return self.done if name in self.outputs else self.done | self.failed
 
     def levels(self, name: str) -> Sequence[Label] | None:
         """The labels of a factor or dimension; None for anything else."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from pydantic import ValidationError
-
 from taxosim.errors import InputError
 from taxosim.study.output import Label, Output
+from taxosim.study.spec import plain
+from taxosim.study.validation import unknown, validated
 from taxosim.tables.filters import Filter
 from taxosim.tables.grouping import parse_grouping
 from taxosim.tables.options import KINDS, RESULT, Classified, Shares, Table
@@ -36,15 +36,7 @@ def parse_table(name: str, declared: Any, variables: Mapping[str, Output]) -> Ta
     if not isinstance(declared, Mapping) or "use" not in declared:
         raise InputError(f"{key}.use is missing; choose from {', '.join(KINDS)}")
     require(f"{key}.use", "kind of table", str(declared["use"]), KINDS)
-    kind = KINDS[declared["use"]]
-    for option in declared:
-        require(f"{key}.{option}", "option", option, kind.model_fields)
-    try:
-        table = kind.model_validate(declared)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join([key, *map(str, problem["loc"][:1])])
-        raise InputError(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None
+    table = validated(KINDS[declared["use"]], plain(declared, key), key)
     for position in range(len(table.results())):
         _check_inputs(key, table, table.inputs(position), variables)
     _check_labels(key, table, variables)
@@ -57,10 +49,6 @@ def require(key: str, noun: str, value: Label, choices: Iterable[Label]) -> None
     choices = list(choices)
     if value not in choices:
         raise InputError(f"{key}: {unknown(noun, value, choices)}")
-
-
-def unknown(noun: str, value: Label, choices: Iterable[Label]) -> str:
-    return f"unknown {noun} {value!r}; choose from {', '.join(map(str, choices))}"
 
 
 def list_series(table: Table, variables: Mapping[str, Output]) -> list[Series]:
@@ -149,7 +137,7 @@ def _check_selection(key: str, table: Table, variables: Mapping[str, Output]) ->
             condition = Filter(table.where)
             for name in condition.names:
                 if name not in is_text:
-                    raise InputError(f"{unknown('variable', name, is_text)} (quote a 'label')")
+                    raise InputError(f"{unknown('variable', name, is_text)}. Labels need quotes.")
             condition.check(is_text)
     except InputError as error:
         raise InputError(f"{key}.{option}: {error}") from None

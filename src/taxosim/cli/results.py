@@ -1,0 +1,115 @@
+"""The commands that read results: ``table``, ``compare``, ``report`` and ``export``."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from taxosim.cli.status import RunFolder
+
+
+class Format(StrEnum):
+    text = "text"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+    latex = "latex"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="CSV and JSON are not rounded.")]
+RunFolders = Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders.")]
+
+
+def table(
+    folder: RunFolder,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="A table of the spec. Default: all.")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="EXPR", help='Keep some samples: "n < 500 and k >= 4". Repeatable.'),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME[:BINS]", help="Group by a variable: k, h:4. Repeatable."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a table's option. Repeatable."),
+    ] = None,
+    format: FormatOption = Format.text,
+) -> None:
+    """Print the tables of a finished or a running study."""
+    from taxosim.runs import Run
+    from taxosim.study.overrides import parse_settings
+    from taxosim.tables import render
+    from taxosim.tables.requests import Request, all_tables, one_table
+    from taxosim.tables.source import Source
+
+    request = Request(where or [], by or None, parse_settings(settings or []))
+    source = Source(Run(folder).cube)
+    if name:
+        print(render(one_table(source, source.spec.get("tables"), name, request), format), end="")
+        return
+    frames, skipped = all_tables(source, source.spec.get("tables"), request)
+    _warn(skipped)
+    print(render(frames, format), end="")
+
+
+def compare(
+    folders: RunFolders,
+    format: FormatOption = Format.text,
+    claims: Annotated[
+        bool,
+        typer.Option("--claims", help="Only the paper's claims; CSV has the figures or these."),
+    ] = False,
+) -> None:
+    """Set runs of the paper's studies beside its published figures and claims."""
+    from taxosim.published.comparison import compare_runs
+    from taxosim.tables import render
+
+    comparison = compare_runs(folders)
+    _warn(comparison.warnings)
+    if claims or format == Format.csv:
+        print(render(comparison.claims if claims else comparison.figures, format), end="")
+    else:
+        frames = [frame for frame in (comparison.figures, comparison.claims) if len(frame)]
+        print(render(frames, format), end="")
+
+
+def report(
+    folders: RunFolders,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The page.")] = Path("report.html"),
+    figures: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save each figure in this folder too.")
+    ] = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--figure-format", metavar="pdf|svg|png", help="Default: all. Repeatable."),
+    ] = None,
+) -> None:
+    """Write one self-contained HTML page with the tables and figures of some runs."""
+    from taxosim.reporting import study_report, style
+
+    print(
+        study_report.report(folders, out, figures=figures, formats=formats or style.FIGURE_FORMATS)
+    )
+
+
+def export(
+    folder: RunFolder,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .csv or .parquet file.")],
+) -> None:
+    """Write one row per sample."""
+    from taxosim.tables.export import export
+
+    print(f"Wrote {file}. {export(folder, file)}", file=sys.stderr)
+
+
+def _warn(warnings: list[str]) -> None:
+    from taxosim.tables.formats import one_line
+
+    for warning in warnings:
+        print(f"taxosim: {one_line(warning)}", file=sys.stderr)

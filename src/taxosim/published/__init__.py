@@ -1,0 +1,1 @@
+"""The published figures and claims, and the comparison of runs with them."""

@@ -1,0 +1,68 @@
+"""A figure with its words, and the naming and thinning that all figures share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from taxosim.reporting.style import GREY
+from taxosim.tables.kinds import label_text
+from taxosim.tables.options import Table
+from taxosim.tables.selection import Cell, Part
+from taxosim.tables.spec import Series
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Chart:
+    """``name`` is the last part of the file's name."""
+
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+
+def series_name(series: Series, table: Table) -> str:
+    """The labels that tell a series from the others of its table."""
+    labels = [
+        label if isinstance(label, str) else f"{dim} = {label_text(label)}"
+        for dim, label in series.labels.items()
+        if len(table.select.get(dim, [])) != 1
+    ]
+    return ", ".join([*labels, series.result] if len(table.results()) > 1 else labels)
+
+
+def cell_name(cell: Cell) -> str:
+    return ", ".join(f"{name} = {label_text(level)}" for name, level in cell.keys.items())
+
+
+def part_name(part: Part, table: Table) -> str:
+    names = [series_name(part.series, table), cell_name(part.cell)]
+    return ", ".join(filter(None, names)) or part.series.result
+
+
+def thin(items: Sequence[T], most: int) -> list[T]:
+    """At most this many of the items, evenly spread from the first to the last."""
+    places = np.linspace(0, len(items) - 1, min(most, len(items)))
+    return [items[round(place)] for place in places]
+
+
+def add_legend(figure: Figure, axes: Axes, *, least: int = 2) -> None:
+    """Put the entries of one panel above all panels, unless there are too few to need it."""
+    handles, labels = axes.get_legend_handles_labels()
+    if len(labels) >= least:
+        columns = max(1, min(len(labels), 110 // (max(map(len, labels)) + 8)))
+        figure.legend(handles, labels, loc="outside upper center", ncols=columns)
+
+
+def mark(axes: Axes, *, x: float | None = None, y: float | None = None) -> None:
+    """A thin line at a threshold or a nominal value."""
+    if x is not None:
+        axes.axvline(x, color=GREY, linewidth=0.8, linestyle=":")
+    if y is not None:
+        axes.axhline(y, color=GREY, linewidth=0.8, linestyle=":")

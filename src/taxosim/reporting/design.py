@@ -1,0 +1,50 @@
+"""A spec's design in words."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+_FORMS = {
+    "integers": "whole numbers from {} to {}",
+    "uniform": "uniform from {} to {}",
+    "log_uniform": "log-uniform from {} to {}",
+    "normal": "normal with mean {} and SD {}",
+    "beta": "beta({}, {})",
+}
+
+
+def describe_design(spec: Mapping[str, Any]) -> dict[str, dict[str, str]]:
+    """Named facts under each heading that the spec has something for."""
+    factors = {name: _words(levels) for name, levels in spec.get("design", {}).items()}
+    if spec.get("exclude"):
+        factors["(left out)"] = ". ".join(map(_words, spec["exclude"]))
+    steps = {"data": spec["data"]}
+    steps |= {f"analysis {n}": entry for n, entry in enumerate(spec.get("analysis", []), 1)}
+    described = {
+        "Crossed factors": factors,
+        "Parameters": {name: _words(form) for name, form in spec.get("parameters", {}).items()},
+        "Steps of each sample": {name: _step(entry) for name, entry in steps.items()},
+    }
+    return {heading: facts for heading, facts in described.items() if facts}
+
+
+def _step(entry: Mapping[str, Any]) -> str:
+    options = {key: value for key, value in entry.items() if key != "use"}
+    return f"{entry['use']} ({_words(options)})" if options else str(entry["use"])
+
+
+def _words(value: Any) -> str:
+    match value:
+        case {"by": factor, "cases": dict(cases)}:
+            return "; ".join(f"{_words(form)} if {factor} = {case}" for case, form in cases.items())
+        case dict():
+            return "; ".join(_entry(key, item) for key, item in value.items())
+        case list():
+            return ", ".join(map(_words, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _entry(key: str, value: Any) -> str:
+    if key in _FORMS and isinstance(value, list) and len(value) == 2:
+        return _FORMS[key].format(*value)
+    return f"inverted with chance {value}" if key == "invert_chance" else f"{key}: {_words(value)}"

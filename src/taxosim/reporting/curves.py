@@ -1,0 +1,109 @@
+"""The usual figures of a taxometric analysis: curves beside comparison data, and CCFI profiles."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from taxosim.reporting.style import COLORS, GREY, WIDTH, figure_style, panels
+from taxosim.taxometrics.ccfi import CurveSet
+from taxosim.taxometrics.curves import Curves
+from taxosim.taxometrics.indicators import Floats
+from taxosim.taxometrics.profile import smooth_profile
+from taxosim.taxometrics.verdict import LOWER, UPPER
+
+NAMES = {
+    "mambac": "MAMBAC",
+    "maxeig": "MAXEIG",
+    "lmode": "L-Mode",
+    "maxslope": "MAXSLOPE",
+    "mean": "Mean",
+}
+_AXES = {
+    "mambac": ("Cases below the cut", "Mean difference"),
+    "maxeig": ("Input (z)", "Eigenvalue"),
+    "lmode": ("Factor score", "Density"),
+    "maxslope": ("Input (z)", "Slope"),
+}
+_POPULATIONS = {
+    "categorical": ("Categorical comparison data", COLORS[1]),
+    "dimensional": ("Dimensional comparison data", COLORS[0]),
+    "skewed": ("Skewed dimension", COLORS[2]),
+}
+_MOST_POINTS = 600
+
+
+def spread_of(curves: Curves) -> Floats:
+    """The minimum, quartiles and maximum of the samples' averaged curves, as (4, points)."""
+    each = curves.y[:, 0] if curves.y.shape[1] == 1 else curves.y.mean(axis=1)
+    return np.asarray(np.quantile(each, [0, 0.25, 0.75, 1], axis=0), dtype=np.float64)
+
+
+@figure_style()
+def comparison_figure(observed: CurveSet, simulated: Mapping[str, CurveSet]) -> Figure:
+    """A row for each procedure and a column for each population: ``categorical``,
+    ``dimensional``, ``skewed``. The data's curve lies over the middle 50% and the extremes of
+    that population's samples. Panels of curves are averaged.
+    """
+    kinds = [kind for kind in _POPULATIONS if kind in simulated]
+    figure = Figure(figsize=(WIDTH, 2.1 * len(observed) + 0.6))
+    grid = figure.subplots(len(observed), len(kinds), squeeze=False, sharex="row", sharey="row")
+    families = [procedure.partition("_")[0] for procedure in observed]
+    for row, family, (procedure, curves) in zip(grid, families, observed.items(), strict=True):
+        name = NAMES[family]
+        if families.count(family) > 1:
+            name += f" {procedure.partition('_')[2]}"
+        for axes, kind in zip(row, kinds, strict=True):
+            # Only L-Mode's curves are compared by their own x; the others are by position.
+            samples = simulated[kind][procedure]
+            x = samples.x if family == "lmode" else curves.x
+            _draw_population(axes, x, spread_of(samples), _POPULATIONS[kind][1])
+            axes.plot(*_thinned(curves.x, curves.mean()), color="black", label="Data")
+            axes.set_xlabel(_AXES[family][0])
+            axes.locator_params(axis="x", nbins=5)
+        row[0].set_ylabel(f"{name}\n{_AXES[family][1]}")
+    for axes, kind in zip(grid[0], kinds, strict=True):
+        axes.set_title(_POPULATIONS[kind][0])
+    legend = figure.legend(
+        *grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3
+    )
+    for handle in legend.legend_handles[:2]:
+        handle.set(color=GREY)  # type: ignore[union-attr]
+    return figure
+
+
+def _draw_population(axes: Axes, x: Floats, spread: Floats, color: str) -> None:
+    x, (lowest, lower, upper, highest) = _thinned(x, spread)
+    label = "Middle 50% of the comparison samples"
+    axes.fill_between(x, lower, upper, color=color, alpha=0.4, linewidth=0, label=label)
+    axes.plot(x, lowest, color=color, linewidth=0.6, label="Their extremes")
+    axes.plot(x, highest, color=color, linewidth=0.6)
+
+
+def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """MAXSLOPE has a point for each case, which would swell a vector file."""
+    kept = np.linspace(0, len(x) - 1, min(len(x), _MOST_POINTS)).round().astype(int)
+    return x[kept], y[..., kept]
+
+
+@figure_style()
+def profile_figure(base_rates: Floats, profiles: Mapping[str, Mapping[str, Floats]]) -> Figure:
+    """An axes for each titled set of profiles, which maps ``mambac``, ... ``mean`` to CCFIs."""
+    figure, all_axes = panels(len(profiles), height=3.0, sharey=True)
+    for axes, (title, rows) in zip(all_axes, profiles.items(), strict=True):
+        axes.axhspan(LOWER, UPPER, color="#e8e8e8", linewidth=0, label="Ambiguous")
+        for position, (name, ccfis) in enumerate(rows.items()):
+            look: dict[str, Any] = {"color": COLORS[position], "marker": "s^v"[position % 3]}
+            if name == "mean":
+                look = {"color": "black", "marker": "o"}
+            axes.plot(base_rates, ccfis, linewidth=0, markersize=2.5, label=NAMES[name], **look)
+            width = 1.8 if name == "mean" else 0.8
+            axes.plot(*smooth_profile(base_rates, ccfis), color=look["color"], linewidth=width)
+        axes.set(title=title, xlim=(0, 1), ylim=(0, 1))
+        axes.set_xlabel("Base rate of the categorical comparison data")
+    all_axes[0].set_ylabel("CCFI")
+    handles, labels = all_axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), markerscale=2)
+    return figure

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import taxosim
 from tests.clusters.slurm import obstacle, private_slurm
+from tests.clusters.studies import write_study
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +47,13 @@ def profile(tmp_path, shared):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def spec(tmp_path_factory):
+    return write_study(tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture(scope="session")
+def local_cube(spec, tmp_path_factory):
+    return taxosim.run(spec, out=tmp_path_factory.mktemp("local"), workers=1).cube.load()

@@ -1,17 +1,18 @@
 """A real, private SLURM on loopback: munged, slurmctld and one slurmd."""
 
-import ctypes.util
 import ipaddress
 import os
 import shutil
 import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from tests.clusters.watching import free_port, running, until
 
 PROGRAMS = ["mungekey", "munged", "slurmctld", "slurmd", "sbatch", "squeue", "scancel", "scontrol"]
 PATH = os.environ["PATH"] + ":/usr/sbin"
+NSS_WRAPPER = next(Path("/usr/lib").glob("*/libnss_wrapper.so"), None)
 
 CONFIGURATION = """\
 ClusterName=test
@@ -47,7 +48,7 @@ def obstacle():
         return f"SLURM is not installed (no {', '.join(missing)})"
     if os.geteuid() != 0:
         return "a private SLURM must be started by root"
-    if own_loopback_address() is None and ctypes.util.find_library("nss_wrapper") is None:
+    if own_loopback_address() is None and NSS_WRAPPER is None:
         return "SLURM would listen beyond loopback under this host name: install libnss-wrapper"
     return None
 
@@ -89,7 +90,7 @@ def private_slurm(folder):
     if address is None:  # give the daemons a hosts file of their own
         address = "127.0.0.1"
         (folder / "hosts").write_text(f"{address} {socket.gethostname()} {host}\n")
-        environment["LD_PRELOAD"] = ctypes.util.find_library("nss_wrapper")
+        environment["LD_PRELOAD"] = str(NSS_WRAPPER)
         environment["NSS_WRAPPER_HOSTS"] = str(folder / "hosts")
     ports = {"controller_port": free_port(), "node_port": free_port()}
     configuration = CONFIGURATION.format(host=host, address=address, folder=folder, **ports)

@@ -102,9 +102,11 @@ def test_closing_does_not_wait_for_tasks_and_leaves_nothing_behind():
     handlers, ports = logging.getLogger("distributed").handlers, listening(os.getpid())
     with connect(Where(workers=1)) as pool:
         pid = pool.client.submit(os.getpid).result()
-        task = pool.client.submit(time.sleep, 3600)
-        until(lambda: task.key in sum(pool.client.processing().values(), ()))
+        task = pool.client.submit(subprocess.run, ["sleep", "600"])
+        (child,) = until(psutil.Process(pid).children)
+        assert not task.done()
     assert gone(pid)
+    until(lambda: gone(child.pid), seconds=20)
     assert listening(os.getpid()) == ports
     assert logging.getLogger("distributed").handlers == handlers
 

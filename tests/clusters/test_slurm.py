@@ -6,12 +6,15 @@ import signal
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
+import taxosim
 from taxosim.clusters import Where, connect
 from taxosim.errors import InputError, TaxosimError
+from tests.clusters.studies import SAMPLES, TAXOSIM, assert_same_cube
 from tests.clusters.watching import gone, listening, running, until
 
 
@@ -125,3 +128,54 @@ def test_a_limit_on_submissions_leaves_the_accepted_jobs_working(
     with connect(Where(cluster=profile(jobs=3))) as pool:
         assert pool.client.submit(abs, -1).result(timeout=90) == 1
         until(lambda: pool.waiting() == "2 jobs not yet submitted (Job violates the submit limit)")
+
+
+@pytest.fixture
+def gate(tmp_path, monkeypatch):
+    """Holds a study midway. ``gate.JOB`` appears when that job is stuck in a sample."""
+    (tmp_path / "gate").touch()
+    monkeypatch.setenv("GATE", str(tmp_path / "gate"))
+    return tmp_path / "gate"
+
+
+def test_a_study_with_a_job_cancelled_midway_equals_the_local_one(
+    slurm, profile, shared, spec, local_cube, gate, tmp_path
+):
+    out = tmp_path / "run"
+    command = [TAXOSIM, "run", spec, "--out", out, "--cluster", profile(jobs=2)]
+    with running(command, stderr=subprocess.PIPE) as driver:
+        victim = until(lambda: next(tmp_path.glob("gate.*"), None)).suffix[1:]
+        until(lambda: 0 < taxosim.open(out).status()["done"] < SAMPLES)
+        first_jobs = set(slurm.jobs())
+        slurm("scancel", victim)
+        until(lambda: set(slurm.jobs("RUNNING")) - first_jobs)
+        gate.unlink()
+        _, errors = driver.communicate(timeout=120)
+    assert driver.returncode == 0, errors
+    assert "waiting in the queue" in errors
+    assert all(line.startswith("means: ") for line in errors.splitlines())
+    assert_same_cube(out, local_cube)
+    assert f"JOB {victim} ON" in (out / "logs/cluster.log").read_text()
+    assert not slurm.jobs("PENDING,RUNNING")
+    assert not list(shared.iterdir())
+
+
+def test_the_driver_as_a_job_carries_on_after_its_wall_time(
+    slurm, spec, local_cube, gate, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", str(TAXOSIM.parent), prepend=os.pathsep)
+    script = Path(__file__).parents[2] / "cluster/driver.sbatch"
+    arguments = ["run", spec, "--out", "my run", "--workers", "1"]
+    job = slurm("sbatch", "--parsable", script, *arguments, cwd=tmp_path).strip()
+    until(tmp_path.joinpath(f"gate.{job}").exists)
+
+    # The signal that SLURM sends two minutes before the wall time.
+    slurm("scancel", "--batch", "--signal=USR1", job)
+    until(lambda: job in slurm.jobs("PENDING"))
+    assert taxosim.open(tmp_path / "my run").status()["pending"] > 0
+    gate.unlink()
+    until(lambda: not slurm.jobs())
+
+    assert "Restarts=1" in (shown := slurm("scontrol", "show", "job", job))
+    assert "JobState=COMPLETED" in shown
+    assert_same_cube(tmp_path / "my run", local_cube)

@@ -9,9 +9,11 @@ import shutil
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import IO, NoReturn
 
 import dask
+import psutil
 from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
@@ -65,6 +67,9 @@ def _follow_parent(pipe: IO[str], worker: PrivateWorker) -> None:
 
 def _exit(worker: PrivateWorker) -> NoReturn:
     """Leave at once: an ordinary exit would wait for the task in hand."""
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
     shutil.rmtree(worker.local_directory, ignore_errors=True)
     os._exit(0)
 

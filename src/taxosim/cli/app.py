@@ -4,9 +4,13 @@ import sys
 
 import typer
 
+from taxosim.cli.plan import plan
+from taxosim.cli.reference import reference
+from taxosim.cli.replay import replay
 from taxosim.cli.results import compare, export, report, table
 from taxosim.cli.running import resume, run
 from taxosim.cli.status import status
+from taxosim.cli.studies import studies
 from taxosim.errors import TaxosimError
 
 app = typer.Typer(
@@ -25,10 +29,14 @@ def _options() -> None:
 app.command()(run)
 app.command()(resume)
 app.command()(status)
+app.command()(plan)
+app.command()(studies)
+app.command()(replay)
 app.command()(table)
 app.command()(compare)
 app.command()(report)
 app.command()(export)
+app.command()(reference)
 
 
 def main() -> None:

@@ -51,7 +51,8 @@ def plan_study(study: Study) -> Plan:
 
 def _time(study: Study) -> tuple[int, float, dict[int, Failure]]:
     """Doubling batches, so that a light study is not charged for the set-up of tiny ones."""
-    timed, failures, start = 0, {}, time.perf_counter()
+    failures: dict[int, Failure] = {}
+    timed, start = 0, time.perf_counter()
     most = min(study.samples, _MOST)
     while timed < most and (timed < _FEWEST or time.perf_counter() - start < _TIMING_SECONDS / 2):
         samples = np.arange(timed, min(max(2 * timed, _FEWEST), most))

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.random import mtrand
 
 # ruff: noqa: NPY002
 
@@ -29,7 +30,9 @@ class _Warnings:
         with self._lock:
             if not self._lists:
                 self._restore.enter_context(warnings.catch_warnings())
-                self._show, warnings.showwarning = warnings.showwarning, self._route
+                # Another thread's catch_warnings may have put our hook back after we removed it.
+                if warnings.showwarning != self._route:
+                    self._show, warnings.showwarning = warnings.showwarning, self._route
             warnings.simplefilter("always")
             caught = self._lists[thread] = []
         try:
@@ -97,12 +100,12 @@ class _GlobalGenerator:
                 self._changed.notify_all()
 
     def _lend(self) -> None:
-        self._saved = np.random.get_bit_generator(), np.random.get_state(legacy=False)
+        self._saved = mtrand.get_bit_generator(), np.random.get_state(legacy=False)
         # From fresh entropy, so that no reseeding can happen to leave the state as it was.
-        np.random.set_bit_generator(np.random.MT19937())
+        mtrand.set_bit_generator(np.random.MT19937())
 
     def _give_back(self) -> None:
-        np.random.set_bit_generator(self._saved[0])
+        mtrand.set_bit_generator(self._saved[0])
         np.random.set_state(self._saved[1])
 
 

@@ -38,9 +38,14 @@ class Pipeline:
     uses_global: bool = False
     """Whether a user's function has been seen to touch numpy's global generator."""
 
+    @property
+    def has_functions(self) -> bool:
+        """Whether any step is a user's function."""
+        return any(isinstance(step, FunctionStep) for step in self.steps)
+
     def compute(self, samples: NDArray[np.int64], design: Values, *, trial: bool = False) -> Batch:
         """The batch. An exception fails its sample; on trial, a wrong output is refused."""
-        if not any(isinstance(step, FunctionStep) for step in self.steps):
+        if not self.has_functions:
             return self._run(samples, design, seeded=False, trial=trial)
         if not self.uses_global:
             with GLOBAL_GENERATOR.watched() as touched:

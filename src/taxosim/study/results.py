@@ -138,7 +138,9 @@ class Recorder:
         kinds, description, _ = _ACCEPTED[np.dtype(output.dtype).kind]
         where = f"{self._key}: output {output.name}"
         if np.ma.isMaskedArray(value):
-            value, kinds = value.astype(float).filled(np.nan), kinds.replace("b", "bf")
+            value = np.ma.filled(value.astype(float), np.nan)
+        elif hasattr(value, "reindex"):
+            value = _in_declared_order(value, output)
         try:
             array = np.asarray(value)
         except ValueError:
@@ -153,6 +155,15 @@ class Recorder:
                 f"{where} is declared with the shape {output.shape}, but has {array.shape}"
             )
         return array.tolist() if kinds == "U" else array
+
+
+def _in_declared_order(value: Any, output: Output) -> Any:
+    """pandas sorts the labels of groups, so an axis that has the declared ones goes by them."""
+    axes = zip(getattr(value, "axes", ()), output.dims.values(), strict=False)
+    for axis, (found, labels) in enumerate(axes):
+        if len(found) == len(labels) and set(found) == set(labels):
+            value = value.reindex(list(labels), axis=axis)
+    return value
 
 
 def _whole_or_nan(array: NDArray[Any], kinds: str) -> bool:

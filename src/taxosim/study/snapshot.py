@@ -48,12 +48,18 @@ class Snapshot:
         return {"source": self.digest}
 
     def load(self) -> Any:
-        """A copy of the function."""
-        return pickle.loads(base64.b64decode(self.pickled))
+        """This process's copy of the function."""
+        return _unpickle(self.pickled)
 
     def to_text(self) -> str:
         """The snapshot as the run folder stores it."""
         return json.dumps(asdict(self), indent=1)
+
+
+@functools.lru_cache(maxsize=64)
+def _unpickle(pickled: str) -> Any:
+    # Once, as a module is imported once: caches stay warm, and hidden state shows on trial.
+    return pickle.loads(base64.b64decode(pickled))
 
 
 def take_snapshot(function: Any) -> Snapshot:
@@ -137,6 +143,8 @@ class _Walk:
             return value.co_code, value.co_consts, value.co_names, value.co_varnames
         if isinstance(value, ModuleType | FunctionType | type):
             return self._definition(value)
+        if value is np.random.mtrand._rand:
+            return ()  # SciPy's distributions hold it, and its state differs in every session.
         if isinstance(value, property):
             return value.fget, value.fset
         if hasattr(value, "__wrapped__"):

@@ -13,6 +13,7 @@ import numpy as np
 from taxosim.errors import InputError
 from taxosim.study.block import Analysis, Block, Domain, Generator
 from taxosim.study.declaration import declaration_of
+from taxosim.study.labels import check_name
 from taxosim.study.library import Code, Library
 from taxosim.study.output import Output
 from taxosim.study.overrides import analysis_name
@@ -134,6 +135,8 @@ def parse_step(entry: Mapping[str, Any], library: Library, known: list[str], *, 
     for name in own:
         if not isinstance(entry.get(name, ""), str):
             raise InputError(f"{key}.{name}: must be text, but is {entry[name]!r}")
+    if "name" in entry and not data:
+        check_name(entry["name"], f"{key}.name")
     options = {name: value for name, value in entry.items() if name not in own}
     prefix = "" if data else entry.get("prefix", "")
     found = library.find(entry["use"], f"{key}.use")

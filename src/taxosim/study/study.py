@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from taxosim.errors import InputError
 from taxosim.study import streams
-from taxosim.study.batch import Batch, same_values
+from taxosim.study.batch import Batch
 from taxosim.study.checks import check_domains, check_readers, check_steps
 from taxosim.study.design import Design, parse_design
 from taxosim.study.library import Library
@@ -22,10 +22,9 @@ from taxosim.study.pipeline import Pipeline
 from taxosim.study.results import result_variables
 from taxosim.study.sources import digest
 from taxosim.study.spec import Outline, find_spec, plain, read_spec
-from taxosim.study.steps import FunctionStep, parse_step
+from taxosim.study.steps import parse_step
+from taxosim.study.trial import run_trial
 from taxosim.study.validation import validated
-
-TRIAL_SAMPLES = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,32 +98,10 @@ class Study:
         return self.pipeline.figures(np.array([sample]), self.design_values([sample]))
 
     def prepare(self) -> None:
-        """Let the blocks do their one-off work, then try them on the first sample that runs.
-
-        An exception is no reason to refuse the study: it may be that sample's bad luck.
-        """
+        """Let the blocks do their one-off work, then try them on a sample."""
         for step in self.pipeline.steps:
             step.prepare()
-        for sample in np.arange(min(TRIAL_SAMPLES, self.samples)).reshape(-1, 1):
-            batch = self.pipeline.compute(sample, self.design_values(sample), trial=True)
-            if not batch.failures:
-                self._check_repeatable(batch)
-                return
-
-    def _check_repeatable(self, first: Batch) -> None:
-        """A generator of the user's own would give every worker the same numbers, or any."""
-        steps = self.pipeline.steps
-        if not steps[0].repeatable or not any(isinstance(step, FunctionStep) for step in steps):
-            return
-        again = self.compute(first.samples)
-        for step in steps:
-            for name in (step.prefix + output.name for output in step.outputs if step.repeatable):
-                if not again.failures and not same_values(first.values[name], again.values[name]):
-                    raise InputError(
-                        f"{step.key}: two runs of the same sample gave different values of {name}. "
-                        "The generator and the analysis must draw from the rng that they are "
-                        "given. For an output such as a timing, declare repeatable=False"
-                    )
+        run_trial(self.pipeline, self.design_values, self.samples)
 
 
 def load_study(

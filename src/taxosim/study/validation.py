@@ -34,6 +34,8 @@ def _explain(error: ValidationError, model: type[BaseModel], data: Any, key: str
     first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     location = first["loc"]
     where = ".".join(filter(None, [key, *_path(location, data)]))
+    if first["type"] == "missing" and isinstance(location[-1], int):
+        return f"{where}: needs {location[-1] + 1} values or more, but is {first['input']!r}"
     if first["type"] == "missing":
         return f"{where + '.' if where else ''}{location[-1]} is missing"
     if first["type"] == "extra_forbidden":

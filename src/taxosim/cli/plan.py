@@ -1,0 +1,71 @@
+"""The command ``plan``."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from taxosim.cli.options import Cluster
+from taxosim.cli.running import Samples, Seed, Settings, Spec
+from taxosim.engine.durations import format_duration
+from taxosim.errors import TaxosimError
+
+if TYPE_CHECKING:
+    from taxosim.engine.plan import Plan
+    from taxosim.study.study import Study
+
+
+def plan(
+    spec: Spec,
+    samples: Samples = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    cluster: Cluster = None,
+) -> None:
+    """Check a spec, and estimate tasks, core-hours and disk from a few timed samples."""
+    from taxosim.clusters import job_script
+    from taxosim.engine.plan import plan_study
+    from taxosim.study.overrides import parse_settings
+    from taxosim.study.study import load_study
+
+    study = load_study(spec, samples=samples, seed=seed, overrides=parse_settings(settings or []))
+    script = job_script(cluster) if cluster else None
+    estimate = plan_study(study)
+    for cause, count in Counter(item.cause for item in estimate.failures.values()).most_common(5):
+        print(f"{count:,} of {estimate.timed:,} timed samples failed: {cause}", file=sys.stderr)
+    if len(estimate.failures) == estimate.timed:
+        raise TaxosimError(
+            f"every timed sample failed. Sample 0:\n{estimate.failures[0].traceback}"
+        )
+    print(study.name if study.title == study.name else f"{study.name}: {study.title}")
+    for label, text in _rows(study, estimate):
+        print(f"  {label:<10} {text}")
+    if script:
+        print(f"\nEach job of {cluster} runs:\n\n{script.rstrip()}")
+
+
+def _rows(study: "Study", estimate: "Plan") -> Iterator[tuple[str, str]]:
+    from rich.filesize import decimal
+
+    cells = len(study.design.cells)
+    each, rest = divmod(study.samples, cells)
+    spread = f", {each:,}{f' or {each + 1:,}' if rest else ''} in each of {cells:,} cells"
+    yield "samples", f"{study.samples:,}{spread if cells > 1 else ''}"
+    results = (
+        f"{item.name}({', '.join(item.dims)})".removesuffix("()")
+        for item in study.pipeline.variables
+    )
+    yield "results", ", ".join(results)
+    yield (
+        "speed",
+        f"{_figure(1000 * estimate.sample_seconds)} ms a sample, of {estimate.timed:,} timed",
+    )
+    hours, duration = _figure(estimate.core_seconds / 3600), format_duration(estimate.core_seconds)
+    yield "time", f"{hours} core-hours ({duration} on one core)"
+    yield "tasks", f"about {estimate.tasks:,}"
+    yield "disk", f"{decimal(estimate.disk_bytes)} before compression, in {estimate.files:,} files"
+
+
+def _figure(value: float) -> str:
+    """Two significant digits, without an exponent."""
+    return f"{float(f'{value:.2g}'):,f}".rstrip("0").rstrip(".")

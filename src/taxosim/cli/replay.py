@@ -1,0 +1,128 @@
+"""The command ``replay``."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from taxosim.cli.status import RunFolder
+from taxosim.errors import InputError, TaxosimError
+
+if TYPE_CHECKING:
+    from taxosim.engine.replay import Replay
+    from taxosim.study.output import Output
+
+_SHOWN = 8
+
+
+def replay(
+    folder: RunFolder,
+    sample: Annotated[int, typer.Argument(help="The sample's number, from 0.")],
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Save the sample's data.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save its curves as .pdf, .svg or .png.")
+    ] = None,
+) -> None:
+    """Recompute one sample here, and say whether it equals what is stored.
+
+    This runs the study's blocks, so replay only a run whose code you trust.
+    """
+    from taxosim.engine.replay import replay_sample
+    from taxosim.runs import Run
+
+    _check_file("--data", data, (".csv",))
+    if plot:
+        from taxosim.reporting.style import FIGURE_FORMATS
+
+        _check_file("--plot", plot, tuple(f".{format}" for format in FIGURE_FORMATS))
+    replayed = replay_sample(Run(folder), sample)
+    figures = _figures(replayed, sample) if plot and not replayed.failure else {}
+    for line in _describe(replayed, sample):
+        print("".join(char if char.isprintable() else " " for char in line))
+    if data:
+        _save_data(replayed, sample, data)
+    if plot:
+        _save_figures(figures, plot)
+    if differing := replayed.differing():
+        raise TaxosimError(f"sample {sample} differs from the stored one in {', '.join(differing)}")
+
+
+def _check_file(option: str, path: Path | None, endings: tuple[str, ...]) -> None:
+    if path and path.suffix.lower() not in endings:
+        raise InputError(f"{option} {path}: the file must end in {' or '.join(endings)}")
+    if path and not path.parent.is_dir():
+        raise InputError(f"{option} {path}: there is no folder {path.parent}")
+
+
+def _describe(replayed: "Replay", sample: int) -> Iterator[str]:
+    study, differing = replayed.study, replayed.differing()
+    if replayed.stored is None:
+        yield f"Sample {sample} of {study.name} is not stored yet, so nothing is compared."
+    else:
+        verdict = "differs from" if differing else "equals"
+        yield f"Sample {sample} of {study.name} {verdict} what is stored."
+    width = max(len(variable.name) for variable in study.variables)
+    for variable in study.variables:
+        if replayed.failure and variable in study.pipeline.variables:
+            continue
+        values = replayed.batch.values[variable.name]
+        yield f"  {variable.name:{width}}  {_summary(variable, values, '.6g')}"
+        if replayed.stored and variable.name in differing:
+            yield f"    now:    {_summary(variable, values, '')}"
+            yield f"    stored: {_summary(variable, replayed.stored[variable.name], '')}"
+    yield from (f"Warning: {cause}" for cause in replayed.batch.warnings.get(sample, ()))
+    if replayed.failure:
+        yield "It fails:"
+        yield from replayed.failure.traceback.splitlines()
+    elif replayed.stored_failure:
+        yield f"It runs now, but failed in the run: {replayed.stored_failure.cause}"
+
+
+def _summary(variable: "Output", values: Any, precision: str) -> str:
+    flat = values.ravel().tolist()
+    texts = [format(x, precision) if isinstance(x, float) else str(x) for x in flat[:_SHOWN]]
+    if len(variable.dims) == 1:
+        (labels,) = variable.dims.values()
+        texts = [f"{label}: {text}" for label, text in zip(labels, texts, strict=False)]
+    return ", ".join(texts) + (f", ... ({len(flat):,} values)" if len(flat) > _SHOWN else "")
+
+
+def _save_data(replayed: "Replay", sample: int, path: Path) -> None:
+    from taxosim.engine.replay import data_frame
+    from taxosim.study.pipeline import cause_of
+    from taxosim.tables.formats import defuse
+
+    try:
+        data = replayed.study.data(sample)
+    except Exception as error:
+        raise TaxosimError(f"--data: the generator fails with {cause_of(error)}") from None
+    try:
+        defuse(data_frame(data)).to_csv(path, index=False)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    print(f"Saved {path}", file=sys.stderr)
+
+
+def _figures(replayed: "Replay", sample: int) -> dict[str, Any]:
+    from taxosim.reporting.style import figure_style
+
+    with figure_style():
+        figures = replayed.study.figures(sample)
+    if not figures:
+        raise InputError(f"--plot: no analysis of {replayed.study.name} draws a figure")
+    return figures
+
+
+def _save_figures(figures: dict[str, Any], path: Path) -> None:
+    from taxosim.reporting.style import save_figure
+
+    if not figures:
+        raise TaxosimError("--plot: the sample fails, so it has no curves")
+    for position, (name, figure) in enumerate(figures.items()):
+        file = path.with_stem(f"{path.stem}-{name}") if position else path
+        save_figure(figure, file)
+        print(f"Saved {file}", file=sys.stderr)

@@ -4,10 +4,12 @@ BLOCKS: dict[str, str] = {
     "base_rate_formula": "taxosim.blocks.profile:BaseRateFormula",
     "bootstrap_se": "taxosim.blocks.ccfi:BootstrapSE",
     "ccfi": "taxosim.blocks.ccfi:CCFI",
+    "diagnostic_studies": "taxosim.blocks.reference:DiagnosticStudies",
     "g_and_h": "taxosim.blocks.generators:GAndH",
+    "partitioned_study": "taxosim.blocks.reference:PartitionedStudy",
     "profile": "taxosim.blocks.profile:Profile",
+    "reference_models": "taxosim.blocks.reference:ReferenceModels",
     "verdict": "taxosim.blocks.profile:Verdict",
     "weak_indicators": "taxosim.blocks.ccfi:WeakIndicators",
 }
-"""The name that a spec uses, and where the block is: ``"module:Class"``, or ``"module:function"``
-for a function under ``taxosim.block``. A module is imported only when a spec names its block."""
+"""Each block's name in a spec, and its class. A module is imported only when a spec needs it."""

@@ -47,9 +47,8 @@ class Library:
             )
         place, _, name = BLOCKS.get(use, use).rpartition(":")
         if use in BLOCKS:
-            found = getattr(importlib.import_module(place), name)
-            if isinstance(found, type):
-                return found
+            kind: type[Block] = getattr(importlib.import_module(place), name)
+            return kind
         try:
             if place.endswith(_SNAPSHOT):
                 return self._snapshot(place)
@@ -105,8 +104,8 @@ def _module(module: str, name: str) -> SourceCode:
     top = module.partition(".")[0]
 
     def read(path: str) -> str | None:
-        # Every worker has taxosim, and other packages are dependencies rather than the block.
-        own = root / path == file or (top != "taxosim" and path.startswith(f"{top}/"))
+        # Other packages are what the block depends on, and workers must have them installed.
+        own = root / path == file or path.startswith(f"{top}/")
         return _read(root / path) if own else None
 
     return SourceCode(str(root), gather(module, read), module, name)

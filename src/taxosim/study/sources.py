@@ -128,7 +128,7 @@ class _Importer(MetaPathFinder, Loader):
 
 def _redirecting(code: SourceCode) -> Callable[..., ModuleType]:
     """An ``__import__`` that takes the user's own modules from the private package."""
-    own = {path.partition("/")[0].removesuffix(".py") for path in code.files} - {"taxosim"}
+    own = {path.partition("/")[0].removesuffix(".py") for path in code.files}
 
     def redirect(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0

@@ -1,8 +1,8 @@
 """The worker processes of one machine: the user's own, or the node of a job.
 
 Dask's nanny starts workers through ``multiprocessing``, which runs the user's script again in each
-and leaves them in reach of the terminal's Ctrl-C. These are plain subprocesses in sessions of
-their own. Each reads its orders from a pipe, and exits when that pipe closes, so none outlives
+and leaves them in reach of the terminal's Ctrl-C. These are plain subprocesses, each in its own
+process group. Each reads its orders from a pipe and exits when that pipe closes, so none outlives
 its parent.
 """
 
@@ -91,7 +91,8 @@ class _Process:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=_environment(),
-            start_new_session=True,
+            # Not a session of its own, in which Linux would disregard the user's `nice`.
+            process_group=0 if os.name == "posix" else None,
             text=True,
             errors="replace",
         )

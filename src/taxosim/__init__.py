@@ -17,6 +17,7 @@ _PUBLIC = {
     "load_study": "taxosim.study.study",
     "open": "taxosim.runs",
     "report": "taxosim.reporting.study_report",
+    "reference": "taxosim.reference_standard.assess",
     "resume": "taxosim.engine.launch",
     "run": "taxosim.engine.launch",
     "unstack": "taxosim.study.design",

@@ -19,8 +19,9 @@ _SUMMARY = re.compile(
 
 def is_note(cells: list[str], width: int) -> bool:
     """Whether a row at the foot of a table holds words only, and not one for each column."""
-    words = filled(cells)
-    return all(map(is_word, words)) and (len(cells) != width or 2 * len(words) <= width)
+    if not all(is_word(cell) for cell in cells if cell.strip()):
+        return False
+    return len(cells) != width or 2 * len(filled(cells)) <= width
 
 
 def without_summaries(frame: pd.DataFrame) -> pd.DataFrame:

@@ -21,7 +21,7 @@ HEAD = 200
 """How many rows are searched for the header, the separator and the decimal mark."""
 
 ROW_NAMES = "row name"
-_CELLS_AT_ONCE = 250_000
+_CELLS_AT_ONCE = 50_000
 
 
 def table_from_rows(rows: Iterable[Row], source: Origin, *, height: int) -> pd.DataFrame:

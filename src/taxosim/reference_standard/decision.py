@@ -1,0 +1,99 @@
+"""The test between the two models, and the verdict."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from scipy.special import chdtrc
+
+from taxosim.errors import InputError
+from taxosim.reference_standard.fit import Fit, fit_gold_standard, fit_imperfect_reference
+from taxosim.reference_standard.model import CELLS, Array, saturated_log_likelihood
+from taxosim.reference_standard.power import alternative
+
+Verdict = Literal["gold_standard", "imperfect_reference", "neither_fits", "undetermined"]
+
+FIT_ALPHA = 0.01
+"""For absolute fit. It is the paper's, and lenient because studies are never exact replicates."""
+ALPHA = 0.05
+POOR_REFERENCE = 0.80
+NEEDED_POWER = 0.80
+"""A gold standard is declared only where a poor reference would be detected with this power."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The likelihood-ratio test of model 1 within model 2."""
+
+    g2: float
+
+    @property
+    def p(self) -> float:
+        """From ¼χ²(0) + ½χ²(1) + ¼χ²(2), since model 1 lies on two of model 2's bounds."""
+        return 1.0 if self.g2 == 0 else float(chdtrc(1, self.g2) / 2 + chdtrc(2, self.g2) / 4)
+
+    @property
+    def p_chi2(self) -> float:
+        """The paper's, from χ²(2). It is conservative."""
+        return float(chdtrc(2, self.g2))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Model 2 beside model 1."""
+
+    fit: Fit
+    difference: Difference
+    power: float
+    """Against a poor reference."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """All that the verdict rests on. With two studies there is no model 2."""
+
+    gold: Fit
+    imperfect: Comparison | None
+
+    @property
+    def prevalence_p(self) -> float:
+        """The test that the reference finds the same prevalence in all studies."""
+        margins = self.gold.counts.reshape(-1, 2, 2).sum(axis=2)
+        pooled = margins.sum(axis=0, keepdims=True)
+        g2 = 2 * (saturated_log_likelihood(margins) - saturated_log_likelihood(pooled))
+        return float(chdtrc(len(margins) - 1, max(0.0, g2)))
+
+    @property
+    def verdict(self) -> Verdict:
+        """The first that applies."""
+        rejected = self.gold.p < FIT_ALPHA
+        if self.imperfect is None:
+            return "neither_fits" if rejected else "undetermined"
+        imperfect_fits = self.imperfect.fit.p >= FIT_ALPHA
+        if rejected and not imperfect_fits:
+            return "neither_fits"
+        if self.imperfect.difference.p < ALPHA and imperfect_fits:
+            # With equal prevalences model 2 is not identified. It then fits noise, and the
+            # difference is significant far more often than its p says.
+            return "imperfect_reference" if self.prevalence_p < ALPHA else "undetermined"
+        if rejected or self.imperfect.power < NEEDED_POWER:
+            return "undetermined"
+        return "gold_standard"
+
+
+def decide(counts: Array) -> Decision:
+    """Fit and compare the models on (k, 4) counts of two or more studies."""
+    for first, result in [(0, "positive"), (2, "negative")]:
+        if not counts[:, first : first + 2].any():
+            names = " and ".join(CELLS[first : first + 2])
+            raise InputError(
+                f"No study has a case that the reference calls {result} ({names} are all 0), "
+                "so the test's accuracy cannot be estimated."
+            )
+    gold = fit_gold_standard(counts)
+    if len(counts) < 3:
+        return Decision(gold, None)
+    fit = fit_imperfect_reference(counts)
+    difference = Difference(2 * (fit.log_likelihood - gold.log_likelihood))
+    return Decision(
+        gold, Comparison(fit, difference, alternative(fit, POOR_REFERENCE).power(ALPHA))
+    )

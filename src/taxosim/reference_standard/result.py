@@ -1,0 +1,112 @@
+"""What ``taxosim.reference`` returns."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from taxosim.reference_standard.decision import Verdict
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Interval = list[float]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Values of a model's parameters. The first two are the test's."""
+
+    sensitivity: float
+    specificity: float
+    reference_sensitivity: float
+    reference_specificity: float
+    prevalence: list[float]
+    """Of each study."""
+
+
+@dataclass(frozen=True)
+class Model(Solution):
+    """A model's estimates and its fit."""
+
+    intervals: dict[str, Interval]
+    """95%, for each accuracy that the model estimates."""
+    standard_errors: dict[str, float | None]
+    """None on the boundary, and where the information is singular."""
+    mirror: Solution | None
+    """Model 2's other solution, which fits equally well."""
+    g2: float
+    df: int
+    p: float
+    parameters: int
+    log_likelihood: float
+    aic: float
+    bic: float
+    mdl: float
+    fia_penalty: float
+    fia_penalty_above_half: float
+
+
+@dataclass(frozen=True)
+class Test:
+    """The difference between the models, with the calibrated p and the paper's."""
+
+    g2: float
+    p: float
+    p_chi2: float
+
+
+@dataclass(frozen=True)
+class Power:
+    """Of that test, against a reference whose sensitivity and specificity are both as given."""
+
+    reference_accuracy: float
+    w: float
+    at_05: float
+    at_01: float
+
+
+@dataclass(frozen=True)
+class Study:
+    """One study's counts, and its accuracies if the reference is taken for the truth."""
+
+    study: str
+    TP: int
+    FN: int
+    FP: int
+    TN: int
+    sensitivity: float | None
+    specificity: float | None
+    prevalence: float
+
+
+@dataclass(frozen=True, repr=False)
+class ReferenceResult:
+    """Both models, their comparison and the verdict. Two studies give model 1 only."""
+
+    verdict: Verdict
+    reason: str
+    accuracy: dict[str, float] | None
+    """The test's sensitivity and specificity under the model that the verdict names, if any."""
+    gold_standard: Model
+    imperfect_reference: Model | None
+    difference: Test | None
+    power: list[Power]
+    detectable_accuracy: float | None
+    """The best reference that would have been told from a gold standard with a power of .80."""
+    studies: list[Study]
+    source: str
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, as ``taxosim reference --json`` prints them."""
+        return asdict(self)
+
+    def plot(self) -> "Figure":
+        """The studies in ROC space, beside the test's apparent and corrected accuracy."""
+        from taxosim.reporting.reference_figure import reference_figure
+
+        return reference_figure(self)
+
+    def __repr__(self) -> str:
+        from taxosim.reference_standard.summary import summary
+
+        return summary(self)

@@ -5,14 +5,17 @@ from typing import Any
 
 # Each public name and its module. They are imported on first use, so that commands start fast.
 _PUBLIC = {
+    "Analysis": "taxosim.analysis.result",
     "InputError": "taxosim.errors",
     "Output": "taxosim.study.output",
     "Run": "taxosim.runs",
     "Stopped": "taxosim.errors",
     "TaxosimError": "taxosim.errors",
+    "analyze": "taxosim.analysis.api",
     "block": "taxosim.study.declaration",
     "compare": "taxosim.published.comparison",
     "export": "taxosim.tables.export",
+    "generate": "taxosim.analysis.artificial",
     "graph": "taxosim.engine.graph",
     "load_study": "taxosim.study.study",
     "open": "taxosim.runs",

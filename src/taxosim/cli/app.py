@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from taxosim.cli.analyze import analyze
+from taxosim.cli.generate import generate
 from taxosim.cli.plan import plan
 from taxosim.cli.reference import reference
 from taxosim.cli.replay import replay
@@ -36,6 +38,8 @@ app.command()(table)
 app.command()(compare)
 app.command()(report)
 app.command()(export)
+app.command()(analyze)
+app.command()(generate)
 app.command()(reference)
 
 

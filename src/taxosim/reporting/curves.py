@@ -4,23 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from taxosim.analysis.curve_tables import band
+from taxosim.analysis.method import NAMES, family
 from taxosim.reporting.style import COLORS, GREY, WIDTH, figure_style, panels
 from taxosim.taxometrics.ccfi import CurveSet
-from taxosim.taxometrics.curves import Curves
 from taxosim.taxometrics.indicators import Floats
 from taxosim.taxometrics.profile import smooth_profile
 from taxosim.taxometrics.verdict import LOWER, UPPER
 
-NAMES = {
-    "mambac": "MAMBAC",
-    "maxeig": "MAXEIG",
-    "lmode": "L-Mode",
-    "maxslope": "MAXSLOPE",
-    "mean": "Mean",
-}
 _AXES = {
     "mambac": ("Cases below the cut", "Mean difference"),
     "maxeig": ("Input (z)", "Eigenvalue"),
@@ -35,12 +30,6 @@ _POPULATIONS = {
 _MOST_POINTS = 600
 
 
-def spread_of(curves: Curves) -> Floats:
-    """The minimum, quartiles and maximum of the samples' averaged curves, as (4, points)."""
-    each = curves.y[:, 0] if curves.y.shape[1] == 1 else curves.y.mean(axis=1)
-    return np.asarray(np.quantile(each, [0, 0.25, 0.75, 1], axis=0), dtype=np.float64)
-
-
 @figure_style()
 def comparison_figure(observed: CurveSet, simulated: Mapping[str, CurveSet]) -> Figure:
     """A row for each procedure and a column for each population: ``categorical``,
@@ -50,20 +39,20 @@ def comparison_figure(observed: CurveSet, simulated: Mapping[str, CurveSet]) -> 
     kinds = [kind for kind in _POPULATIONS if kind in simulated]
     figure = Figure(figsize=(WIDTH, 2.1 * len(observed) + 0.6))
     grid = figure.subplots(len(observed), len(kinds), squeeze=False, sharex="row", sharey="row")
-    families = [procedure.partition("_")[0] for procedure in observed]
-    for row, family, (procedure, curves) in zip(grid, families, observed.items(), strict=True):
-        name = NAMES[family]
-        if families.count(family) > 1:
+    families = list(map(family, observed))
+    for row, own, (procedure, curves) in zip(grid, families, observed.items(), strict=True):
+        name = NAMES[own]
+        if families.count(own) > 1:
             name += f" {procedure.partition('_')[2]}"
         for axes, kind in zip(row, kinds, strict=True):
             # Only L-Mode's curves are compared by their own x; the others are by position.
             samples = simulated[kind][procedure]
-            x = samples.x if family == "lmode" else curves.x
-            _draw_population(axes, x, spread_of(samples), _POPULATIONS[kind][1])
+            x = samples.x if own == "lmode" else curves.x
+            _draw_population(axes, x, np.array([*band(samples).values()]), _POPULATIONS[kind][1])
             axes.plot(*_thinned(curves.x, curves.mean()), color="black", label="Data")
-            axes.set_xlabel(_AXES[family][0])
+            axes.set_xlabel(_AXES[own][0])
             axes.locator_params(axis="x", nbins=5)
-        row[0].set_ylabel(f"{name}\n{_AXES[family][1]}")
+        row[0].set_ylabel(f"{name}\n{_AXES[own][1]}")
     for axes, kind in zip(grid[0], kinds, strict=True):
         axes.set_title(_POPULATIONS[kind][0])
     legend = figure.legend(
@@ -89,19 +78,22 @@ def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 
 
 @figure_style()
-def profile_figure(base_rates: Floats, profiles: Mapping[str, Mapping[str, Floats]]) -> Figure:
-    """An axes for each titled set of profiles, which maps ``mambac``, ... ``mean`` to CCFIs."""
-    figure, all_axes = panels(len(profiles), height=3.0, sharey=True)
-    for axes, (title, rows) in zip(all_axes, profiles.items(), strict=True):
+def profile_figure(profile: pd.DataFrame) -> Figure:
+    """The points and smoothed curves of ``Analysis.profile``, classic beside skew-adjusted."""
+    base_rates, indices = profile.index.to_numpy(), profile.columns.unique(0)
+    figure, all_axes = panels(len(indices), height=3.0, sharey=True)
+    for axes, index in zip(all_axes, indices, strict=True):
         axes.axhspan(LOWER, UPPER, color="#e8e8e8", linewidth=0, label="Ambiguous")
-        for position, (name, ccfis) in enumerate(rows.items()):
+        for position, (name, ccfis) in enumerate(profile[index].items()):
             look: dict[str, Any] = {"color": COLORS[position], "marker": "s^v"[position % 3]}
             if name == "mean":
                 look = {"color": "black", "marker": "o"}
-            axes.plot(base_rates, ccfis, linewidth=0, markersize=2.5, label=NAMES[name], **look)
+            axes.plot(
+                base_rates, ccfis, linewidth=0, markersize=2.5, label=NAMES[str(name)], **look
+            )
             width = 1.8 if name == "mean" else 0.8
             axes.plot(*smooth_profile(base_rates, ccfis), color=look["color"], linewidth=width)
-        axes.set(title=title, xlim=(0, 1), ylim=(0, 1))
+        axes.set(title=f"{index.replace('_', '-').capitalize()} CCFI", xlim=(0, 1), ylim=(0, 1))
         axes.set_xlabel("Base rate of the categorical comparison data")
     all_axes[0].set_ylabel("CCFI")
     handles, labels = all_axes[0].get_legend_handles_labels()

@@ -1,0 +1,124 @@
+"""Codes for missing values that were not declared, and declared ones that may be real scores."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from taxosim.analysis.selection import listing, typed
+from taxosim.errors import InputError
+from taxosim.taxometrics.indicators import Floats
+
+_CODE = re.compile(r"-[1-9]|[789]|-?(9+[05-9]|([5-8])\2+|99+\.9+)")
+_REPEATED = 3
+_FULL_SCALE_POINT = 20
+
+
+class Suspect(NamedTuple):
+    """Values at one end of a column that stand apart from the rest, which runs ``low`` to ``high``.
+
+    It is ``sure`` where honest scores, even skewed counts, would hardly ever look like this.
+    """
+
+    codes: list[str]
+    cases: int
+    low: float
+    high: float
+    sure: bool
+
+
+def suspects(column: Floats) -> Iterator[Suspect]:
+    """What looks like codes at the top of a column without NaN, and at its bottom."""
+    values, counts = np.unique(column, return_counts=True)
+    for step in (-1, 1):
+        inward, found = (values[::step], counts[::step]), []
+        for size in range(1, min(len(values) - 1, 6)):
+            if not _CODE.fullmatch(f"{inward[0][size - 1]:.15g}"):
+                break
+            found.append(_judge(*inward, size))
+        if candidates := [each for each in found if each]:
+            yield max(candidates, key=lambda each: (each.sure, len(each.codes)))
+
+
+def _judge(values: Floats, counts: NDArray[np.intp], size: int) -> Suspect | None:
+    """Whether the first ``size`` distinct values, counted from one end, are codes."""
+    codes, rest, cases = values[:size], values[size:], int(counts[:size].sum())
+    gap, low, high = abs(codes[-1] - rest[0]), float(rest.min()), float(rest.max())
+    whole = bool((rest % 1 == 0).all())
+    deviation = np.sqrt(np.cov(rest, fweights=counts[size:]))
+    # On a scale of 0, 3, 6, 9 a step of three is no gap.
+    step = np.abs(np.diff(rest)).min() if whole else 0
+    apart = gap > step and gap >= deviation / 2
+    negative = codes[-1] < 0 <= low
+    if not (apart or (negative and len(rest) > 3)) or 0 < codes[-1] < low < 10:
+        return None
+    digit = whole and 0 < codes[0] < 10  # where the tail of a count may well end
+    if digit:
+        sure = cases >= _REPEATED and counts[size] >= _REPEATED
+        sure = sure or (codes[0] == 9 and counts[size] >= _FULL_SCALE_POINT)
+    else:
+        sure = negative or cases >= _REPEATED or gap >= (high - low) / (1 if whole else 2)
+    if digit and not sure and codes[0] != 9:
+        return None
+    if codes[-1] > 0 and codes[0] < low:  # no convention puts a positive code below the scores
+        sure = cases >= _REPEATED and gap >= deviation
+    return Suspect([f"{code:.15g}" for code in sorted(codes)], cases, low, high, apart and sure)
+
+
+def screen_codes(table: pd.DataFrame, keep: list[str]) -> list[str]:
+    """Refuse what surely is a code, and warn of what may be one, or a slip of the finger."""
+    warnings, sure = [], []
+    for name in (str(name) for name in table if name not in keep):
+        column = table[name].dropna().to_numpy()
+        found = list(suspects(column))
+        sure += [(name, each) for each in found if each.sure]
+        warnings += [
+            f"{_describe(name, each)}. If that is a code for missing values, declare it with "
+            f"{typed('--missing', [f'{name}={code}' for code in each.codes])}."
+            for each in found
+        ] or _strays(name, column)
+    if sure:
+        names = list(dict.fromkeys(name for name, _ in sure))
+        codes = dict.fromkeys(code for _, each in sure for code in each.codes)
+        others = f" Likewise {listing(names[1:])}." if names[1:] else ""
+        raise InputError(
+            f"{_describe(*sure[0])}, which looks like a code for missing values.{others} Declare "
+            f"it with {typed('--missing', codes)}, or confirm real scores with "
+            f"{typed('--keep', names)}."
+        )
+    return warnings
+
+
+def _describe(name: str, suspect: Suspect) -> str:
+    cases = "1 case" if suspect.cases == 1 else f"{suspect.cases:,} cases"
+    return (
+        f"Column {name!r} runs from {suspect.low:g} to {suspect.high:g} but for {cases} with "
+        f"{' or '.join(suspect.codes)}"
+    )
+
+
+def _strays(name: str, column: Floats) -> list[str]:
+    values = np.unique(column)
+    if len(values) < 4:
+        return []
+    return [
+        f"Column {name!r} has the value {end:.15g}, far from all others. Correct it if it is an "
+        f"error, or declare it with {typed('--missing', [f'{name}={end:.15g}'])}."
+        for end, near, far in (values[[0, 1, -1]], values[[-1, -2, 0]])
+        if abs(end - near) > 2 * abs(near - far)
+    ]
+
+
+def declared_among_scores(table: pd.DataFrame, codes: list[str]) -> list[str]:
+    """A warning for each code, declared for all columns, that may be a real score in some."""
+    low, high, warnings = table.min(), table.max(), []
+    for code in pd.to_numeric(pd.Series(codes, dtype=object), errors="coerce"):
+        if names := list(table.columns[(low < code) & (code < high) & table.isna().any()]):
+            warnings.append(
+                f"{code:g} counts as missing, but lies among the scores of {listing(names)}. If it "
+                "is a score there, declare it for single columns: --missing COLUMN=CODE."
+            )
+    return warnings

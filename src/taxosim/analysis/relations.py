@@ -1,0 +1,108 @@
+"""Indicators that cannot serve as they are: constant, redundant, reverse-scored or unrelated."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from taxosim.analysis.selection import listing, typed
+from taxosim.errors import InputError
+from taxosim.taxometrics.indicators import Floats
+
+_UNEXPLAINED = 2e-4
+"""Rounding leaves a stored mean of items about this much variance of its own."""
+_NEAR_COPY = 0.98
+_UNRELATED = 0.1
+_SIGNIFICANT_Z = 3.0
+
+
+def _correlations(table: pd.DataFrame) -> Floats:
+    return np.atleast_2d(np.corrcoef(table.to_numpy(), rowvar=False))
+
+
+def first_redundant(table: pd.DataFrame, keep: list[str]) -> tuple[str, str] | None:
+    """A column of a complete table that adds nothing to the others, and why."""
+    names = [str(name) for name in table]
+    for name in names:
+        if table[name].min() == table[name].max():
+            return name, "is constant"
+    r = _correlations(table)
+    for later, earlier in np.argwhere(np.tril(np.abs(r), -1) > 0.5):
+        if names[later] not in keep and _same_order(table, names[earlier], names[later]):
+            return names[later], f"duplicates {names[earlier]!r}"
+    inverse = np.linalg.inv(r + 1e-9 * np.eye(len(r)))
+    # A total is determined by its parts more closely than any part by the rest.
+    most = int(inverse.diagonal().argmax())
+    if len(table) > 2 * len(r) and 1 / inverse[most, most] < _UNEXPLAINED:
+        weights = np.abs(inverse[most] / inverse[most, most])
+        involved = [name for name, weight in zip(names, weights, strict=True) if weight > 0.01]
+        if not set(involved) & set(keep):
+            involved.remove(names[most])
+            return names[most], f"is computed from {listing(involved)}"
+    return None
+
+
+def _same_order(table: pd.DataFrame, first: str, second: str) -> bool:
+    """Whether one column is the other, perhaps recoded, rescaled or reversed."""
+    # Nearly every pair differs within its first rows, which saves ranking long columns.
+    for rows in (table[[first, second]].head(200), table[[first, second]]):
+        ranks = rows[first].rank()
+        if not any(ranks.equals(rows[second].rank(ascending=up)) for up in (True, False)):
+            return False
+    return True
+
+
+def screen_directions(table: pd.DataFrame, keep: list[str], *, within: str = "") -> list[str]:
+    """Refuse columns that clearly run against the majority, and warn of doubtful ones.
+
+    The table is complete. It holds the indicators, or the items of the sum named ``within``.
+    """
+    table = table.loc[:, table.min() < table.max()]
+    names, n = [str(name) for name in table], len(table)
+    if len(names) < 2:
+        return []
+    r = _correlations(table)
+    with_rest = _with_aligned_rest(r)
+    clearly = max(_SIGNIFICANT_Z / np.sqrt(n), _UNRELATED)
+    doubted = {
+        name: value for name, value in zip(names, with_rest, strict=True) if name not in keep
+    }
+    others = f"the other items of {within!r}" if within else "the other indicators"
+    if against := [name for name, value in doubted.items() if value < -clearly]:
+        values = ", ".join(f"{doubted[name]:.2f}" for name in against[:8])
+        raise InputError(
+            f"Reverse-scored, it seems: {listing(against)} (r = {values} with {others}). High "
+            f"scores must point the same way: use {typed('--reverse', against)}, leave out what "
+            f"is no {'item from --sum' if within else 'indicator with --columns'}, or insist with "
+            f"{typed('--keep', against)}."
+        )
+    warnings = [
+        f"Column {name!r} is hardly related to {others} (r = {value:z.2f}). Check that it belongs "
+        f"in {'--sum' if within else '--columns'}, and whether it needs "
+        f"{typed('--reverse', [name])}."
+        for name, value in doubted.items()
+        if value < _UNRELATED
+    ]
+    return [*warnings, *_near_copies(r, names, keep)]
+
+
+def _with_aligned_rest(r: Floats) -> Floats:
+    """Each column's correlation with the sum of the others, turned the way that most point."""
+    loadings = np.linalg.eigh(r)[1][:, -1]
+    signs = np.where(loadings < 0, -1.0, 1.0)
+    # Unrelated columns get no vote, and in a tie the first column decides.
+    votes = signs[np.abs(loadings) > np.abs(loadings).max() / 3]
+    signs *= np.sign(votes.sum()) or votes[0]
+    covariances = r @ signs - signs
+    variances = signs @ r @ signs - 2 * signs * covariances - 1
+    correlations: Floats = covariances / np.sqrt(np.maximum(variances, 1e-12))
+    return correlations
+
+
+def _near_copies(r: Floats, names: list[str], keep: list[str]) -> Iterator[str]:
+    for later, row in enumerate(np.tril(r, -1)):
+        if row.max() > _NEAR_COPY and names[later] not in keep:
+            yield (
+                f"Column {names[later]!r} nearly duplicates {names[int(row.argmax())]!r} "
+                f"(r = {row.max():.3f}). If both measure the same, leave one out with --columns."
+            )

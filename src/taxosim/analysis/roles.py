@@ -1,0 +1,92 @@
+"""Telling columns of IDs and of groups from indicators, by their names and their values.
+
+The order of the rows is never consulted, so that it cannot change a result.
+"""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from taxosim.analysis.selection import typed
+
+_ID = re.compile(
+    r"(.* )?(id|ids|uid|pid|sid|identifier|seqn)|id .*"
+    r"|(subject|subj|participant|respondent|response|person|patient|case|record|row|obs)"
+    r" ?(id|no|nr|num|number|code)?|index|no|nr|rownames|unnamed 0"
+)
+_GROUP = re.compile(
+    r"(.* )?(group|grp|taxon)|class|cluster|category|condition|diagnosis|dx|label|status"
+    r"|sex|gender|site|arm|cohort|wave"
+)
+_MOST_GROUPS = 12
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub("([a-z])([A-Z])", r"\1 \2", name))).lower()
+
+
+def id_columns(table: pd.DataFrame) -> list[str]:
+    """Columns of whole numbers that are named like an ID, or that differ for every case and
+    either count the cases or are related to no other column.
+    """
+    whole = [name for name in table if (table[name].dropna() % 1 == 0).all()]
+    levels = {name: table[name].nunique() for name in whole}
+    unique = [name for name in whole if levels[name] == table[name].count() > _MOST_GROUPS]
+    counting = [name for name in unique if np.ptp(table[name].dropna()) < 2 * levels[name]]
+    if 2 * len(counting) > table.shape[1]:  # indicators that were turned into ranks
+        counting = []
+    return [
+        str(name)
+        for name in whole
+        if (_ID.fullmatch(_words(str(name))) and levels[name] > _MOST_GROUPS)
+        or name in counting
+        or (name in unique and _is_unrelated(table, str(name)))
+    ]
+
+
+def _is_unrelated(table: pd.DataFrame, name: str) -> bool:
+    others = table.drop(columns=name)
+    others = others.loc[:, others.nunique() > 1]
+    with np.errstate(all="ignore"):
+        strongest = others.corrwith(table[name].rank()).abs().max()
+    return bool(strongest < 3.5 / np.sqrt(table[name].count()))
+
+
+def group_columns(table: pd.DataFrame) -> list[str]:
+    """Columns with few values that are named like a grouping, and columns with just two values
+    unless those are the majority, as in a set of binary items.
+    """
+    levels = {str(name): table[name].nunique() for name in table}
+    named = [n for n in levels if 1 < levels[n] <= _MOST_GROUPS and _GROUP.fullmatch(_words(n))]
+    binary = [name for name in levels if levels[name] == 2 and name not in named]
+    graded = [name for name in levels if levels[name] > 2 and name not in named]
+    exceptional = binary if len(graded) >= max(len(binary), 2) else []
+    return [name for name in levels if name in named or name in exceptional]
+
+
+def screen_roles(
+    table: pd.DataFrame, *, named: bool, keep: list[str]
+) -> tuple[list[str], list[str], list[str]]:
+    """The columns that stay, the IDs among the others, and a warning for each suspect.
+
+    Suspects that the user ``named`` as indicators stay.
+    """
+    ids = [name for name in id_columns(table) if name not in keep]
+    groups = [name for name in group_columns(table.drop(columns=ids)) if name not in keep]
+    warnings = []
+    for name in (*ids, *groups):
+        looks = f"Column {name!r} looks like {'an ID' if name in ids else 'a group column'}"
+        use = "" if name in ids else f"{typed('--group', [name])} takes the groups from it; "
+        if named:
+            warnings.append(
+                f"{looks}, but is used as an indicator: {use}if it is none, take it out of "
+                f"--columns. {typed('--keep', [name])} drops this warning."
+            )
+        else:
+            warnings.append(
+                f"{looks} and is left out: {use}--columns chooses the indicators, and "
+                f"{typed('--keep', [name])} makes it one."
+            )
+    out = [] if named else [*ids, *groups]
+    return [str(name) for name in table if name not in out], [] if named else ids, warnings

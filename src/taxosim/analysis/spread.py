@@ -1,0 +1,139 @@
+"""Where an analysis is computed: on threads of this process, or on the workers of a cluster.
+
+Every item carries its own seeds, so the place and the order of computing change no number.
+"""
+
+import pickle
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import psutil
+from dask.system import cpu_count
+from threadpoolctl import threadpool_limits
+
+from taxosim.clusters import Pool, Where, connect
+from taxosim.engine import environment
+from taxosim.engine.progress import Progress
+from taxosim.engine.task import Parcel
+from taxosim.errors import TaxosimError
+from taxosim.store.survey import Tally
+
+Function = Callable[[Any, Any], Any]
+
+_QUIET_SECONDS = 2.0
+_GLANCE_SECONDS = 0.25
+_MOST_TASKS = 1000
+_BYTES_PER_VALUE = 120
+"""What a thread needs for each value of the data, in a bootstrap."""
+
+
+class Meter:
+    """The progress of one stage, shown once it has lasted a while. An item is ``each`` samples."""
+
+    def __init__(self, name: str, *, items: int, each: int, visible: bool) -> None:
+        self._display = Progress(name, visible=visible)
+        self._items, self._each, self._done = items, each, 0
+        self._start, self._shown = time.monotonic(), False
+
+    def advance(self, items: int, waiting: str | None = None) -> None:
+        self._done += items
+        if time.monotonic() - self._start > _QUIET_SECONDS:
+            self._shown = True
+            self._display.update(self._tally(), waiting)
+
+    def close(self) -> None:
+        if self._shown and self._done >= self._items:
+            self._display.finish(self._tally())
+        self._display.close()
+
+    def _tally(self) -> Tally:
+        pending = max(self._items - self._done, 0)
+        return Tally(done=self._done * self._each, failed=0, pending=pending * self._each)
+
+
+MeteredSpread = Callable[[Meter, Function, Any, Sequence[Any]], list[Any]]
+"""A ``taxometrics.assessment.Spread`` once it is given a meter."""
+
+
+@contextmanager
+def computing(where: Where, *, values: int) -> Iterator[MeteredSpread]:
+    """The means to compute, for data with this many values."""
+    with threadpool_limits(1):
+        if any(place is not None for place in (where.cluster, where.scheduler, where.client)):
+            with connect(where) as pool:
+                yield partial(_on_cluster, pool)
+            return
+        # The kernels release the GIL, so threads use every core and start at once.
+        room = psutil.virtual_memory().available // (values * _BYTES_PER_VALUE)
+        threads = futures.ThreadPoolExecutor(where.workers or max(min(cpu_count(), room), 1))
+        try:
+            yield partial(_on_threads, threads)
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+
+def _on_threads(
+    threads: futures.Executor, meter: Meter, function: Function, shared: Any, items: Sequence[Any]
+) -> list[Any]:
+    results = []
+    for task in [threads.submit(function, shared, item) for item in items]:
+        while not futures.wait([task], _GLANCE_SECONDS).done:
+            meter.advance(0)
+        results.append(task.result())
+        meter.advance(1)
+    return results
+
+
+def _on_cluster(
+    pool: Pool, meter: Meter, function: Function, shared: Any, items: Sequence[Any]
+) -> list[Any]:
+    size = -(-len(items) // _MOST_TASKS)
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    key, client = f"taxosim-{uuid4().hex}", pool.client
+    # As a task, unlike scattered data, it waits for the first worker and outlives the last.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        packed = pickle.dumps((function, shared))
+        parcel = client.submit(Parcel, packed, environment.numerics(), key=key)
+    tasks = [
+        client.submit(_compute, parcel, pickle.dumps(batch), key=f"{key}-{at}")
+        for at, batch in enumerate(batches)
+    ]
+    results: list[Any] = []
+    try:
+        for task, batch in zip(tasks, batches, strict=True):
+            results += _awaited(task, pool, meter)
+            meter.advance(len(batch))
+    finally:
+        parcel.release()
+        for task in tasks:
+            task.release()
+    return results
+
+
+def _awaited(task: Any, pool: Pool, meter: Meter) -> list[Any]:
+    pause = 0.002
+    while not task.done():
+        meter.advance(0, pool.waiting())
+        time.sleep(pause := min(2 * pause, _GLANCE_SECONDS))
+    try:
+        results: list[Any] = task.result()
+    except TaxosimError:
+        raise
+    except Exception as error:
+        raise TaxosimError(
+            f"The cluster could not finish the analysis ({type(error).__name__}: {error}). Its "
+            "workers need this version of taxosim, and the memory and time for the data."
+        ) from error
+    return results
+
+
+def _compute(parcel: Parcel, batch: bytes) -> list[Any]:
+    parcel.admit_worker()
+    function, shared = pickle.loads(parcel.study)
+    return [function(shared, item) for item in pickle.loads(batch)]

@@ -15,7 +15,8 @@ _SHOWN = 10
 def new_manifest(study: Study) -> Manifest:
     """The manifest of a run that nobody has worked on yet."""
     return Manifest(
-        spec=study.spec,
+        # Overrides move these keys, and equal runs should be equal byte for byte.
+        spec={"name": study.name, "seed": study.seed, "samples": study.samples, **study.spec},
         fingerprint=dict(study.fingerprint),
         origin=study.origin,
         sources=dict(study.sources),

@@ -7,11 +7,10 @@ import faulthandler
 import os
 import pickle
 import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from subprocess import PIPE, Popen
 from typing import IO, Any, cast
 
 # Our import path comes first: taxosim itself may be found only there.
@@ -24,19 +23,17 @@ _PROGRAM = (
 @contextmanager
 def child(
     function: Callable[..., Iterator[Any]], *arguments: Any, output: IO[bytes] | None = None
-) -> Iterator[tuple["subprocess.Popen[bytes]", Iterator[Any]]]:
+) -> Iterator[tuple[Popen[bytes], Iterator[Any]]]:
     """The process, and what ``function`` yields in it until it ends or dies.
 
     What the child prints goes to ``output``, or else to our standard error.
     """
-    with tempfile.TemporaryFile() as orders:
-        pickle.dump(sys.path, orders)
-        pickle.dump((function, arguments), orders)
-        orders.seek(0)
-        command = [sys.executable, "-P", "-c", _PROGRAM]
-        process = subprocess.Popen(command, stdin=orders, stdout=subprocess.PIPE, stderr=output)
-    with process:
+    command = [sys.executable, "-P", "-c", _PROGRAM]
+    with Popen(command, stdin=PIPE, stdout=PIPE, stderr=output) as process:
         try:
+            with suppress(BrokenPipeError), cast(IO[bytes], process.stdin) as orders:
+                pickle.dump(sys.path, orders)
+                pickle.dump((function, arguments), orders)
             yield process, _receive(cast(IO[bytes], process.stdout))
         except BaseException:
             process.kill()

@@ -72,7 +72,8 @@ class Driver:
         """Returns whether any work remains."""
         if self._pool.client.status != "running":
             raise Stopped(_SCHEDULER_LOST)
-        slots = self._pool.slots()
+        # Even with no worker yet: an adaptive cluster starts its first only when a task waits.
+        slots = max(self._pool.slots(), 1)
         while len(self._window) < _TASKS_PER_SLOT * slots:
             task = self._suspects.popleft() if self._suspects else self._next_task(slots)
             if not len(task.samples):
@@ -81,7 +82,7 @@ class Driver:
                 self._window.submit(task)
                 continue
             raise Stopped(_SCHEDULER_LOST)
-        return bool(slots or len(self._window) or self._suspects or self._backlog.left)
+        return True
 
     def _next_task(self, slots: int) -> Task:
         left = self._backlog.left

@@ -13,7 +13,17 @@ _PACKAGE = Path(__file__).parents[1]
 _NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba")
 _OTHER_LIBRARIES = ("taxosim", "dask", "distributed", "xarray", "zarr")
 # Listing what cannot change a sample's numbers means that a new package is checked by default.
-_PLUMBING = {"cli", "clusters", "engine", "files", "published", "reporting", "store", "tables"}
+_PLUMBING = {
+    "analysis",
+    "cli",
+    "clusters",
+    "engine",
+    "files",
+    "published",
+    "reporting",
+    "store",
+    "tables",
+}
 
 
 @cache

@@ -95,7 +95,7 @@ def _launch(
             _conduct(study, folder, where, stop, progress=progress, retry_failed=retry_failed)
     except Stopped as stopped:
         advice = _how_to_continue(*loaded, where) if loaded else "Nothing was started."
-        raise Stopped(f"{stopped} {advice}") from stopped.__cause__
+        raise Stopped(f"{str(stopped).rstrip('.')}. {advice}") from stopped.__cause__
     return Run(folder.path)
 
 
@@ -114,7 +114,7 @@ def _conduct(
 
     _prepare(study)
     stop.defer()
-    with driving(folder), closing(Progress(study.name, visible=progress)) as display:
+    with driving(folder) as folder, closing(Progress(study.name, visible=progress)) as display:
         manifest = admit(study, folder)
         manifest.save(folder)
         folder.ensure({folder.sources / n: text.encode() for n, text in study.sources.items()})
@@ -129,8 +129,12 @@ def _conduct(
             if ledger.tally.pending:
                 stop.check()
                 _compute(ledger, folder, where, stop, display)
-        except Stopped:
-            display.say("Stopping.")
+        except Stopped as stopped:
+            # After a failed write the counts are ahead of the disk.
+            if isinstance(stopped.__cause__, OSError):
+                display.say("Stopping.")
+            else:
+                display.finish(ledger.tally)
             raise
         display.finish(ledger.tally)
 

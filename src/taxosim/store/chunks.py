@@ -12,6 +12,7 @@ import numpy as np
 from numcodecs import VLenUTF8, Zstd
 from numpy.typing import NDArray
 
+from taxosim.store.folder import read_file
 from taxosim.study.output import Output
 
 PENDING, DONE, FAILED = 0, 1, 2
@@ -23,12 +24,6 @@ ZSTD_LEVEL = 1
 _RESIDUE = 0x48674BC7
 _MAX_LENGTH = 4096
 _MAX_BYTES = 4 << 20
-
-
-def label_array(labels: list[Any]) -> NDArray[Any]:
-    """A dimension's labels as numbers, or as variable-length strings if any is a string."""
-    values = np.asarray(labels)
-    return values.astype(object) if values.dtype.kind == "U" else values
 
 
 def chunk_length(variables: list[Output]) -> int:
@@ -55,10 +50,7 @@ def encode(values: NDArray[Any]) -> bytes:
 
 def read_checked(path: Path) -> bytes | None:
     """The file's bytes, or None if it is missing, cut or corrupt."""
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        return None
+    content = read_file(path) or b""
     # Four zero bytes would pass as the checksum of nothing.
     return content if len(content) > 4 and google_crc32c.value(content) == _RESIDUE else None
 

@@ -6,14 +6,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from taxosim.errors import Stopped
+from taxosim.errors import Stopped, TaxosimError
 
 
 @dataclass(frozen=True)
 class Folder:
-    """The paths of a run."""
+    """The paths of a run. ``holder`` names the driver that has locked it, if that is us."""
 
     path: Path
+    holder: bytes | None = None
 
     @property
     def manifest(self) -> Path:
@@ -77,17 +78,30 @@ class Folder:
 
     def ensure(self, files: Mapping[Path, bytes]) -> None:
         """Write those of the files that are missing or differ."""
-        self.write({p: c for p, c in files.items() if not p.is_file() or p.read_bytes() != c})
+        self.write({p: c for p, c in files.items() if read_file(p) != c})
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Turn the refusal of a full or read-only disk into a stop that can be resumed."""
+        # The lock cannot see a folder deleted and made again, nor on some file systems other nodes.
+        if self.holder is not None and read_file(self.driver) != self.holder:
+            raise TaxosimError(f"{self.path} was removed, or taken over by another driver.")
         try:
             yield
         except OSError as error:
             with suppress(OSError):
                 self.partial.unlink()
             raise Stopped(f"Cannot write to {self.path}: {error.strerror}.") from error
+
+
+def read_file(path: Path) -> bytes | None:
+    """None if it is missing. Any other trouble may pass, so it must not be taken for damage."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise TaxosimError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _sync_directory(path: Path) -> None:

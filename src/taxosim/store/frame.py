@@ -38,8 +38,7 @@ def _describe(manifest: Manifest) -> dict[str, bytes]:
     group = zarr.create_group(store, attributes=manifest.attributes)
     for variable in (SAMPLE, STATUS, *manifest.variables):
         _create(group, variable, SAMPLE.name, manifest.target, manifest.chunk_length)
-    for dim, labels in manifest.labels.items():
-        values = chunks.label_array(labels)
+    for dim, values in manifest.labels.items():
         variable = Output(dim, dim, dtype="str" if values.dtype == object else values.dtype.name)
         _create(group, variable, dim, len(values), len(values))[:] = values
     with warnings.catch_warnings():

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from taxosim.store.folder import read_file
 from taxosim.study.batch import Failure
 
 LOST = Failure("unknown: the record of this failure is lost", "")
@@ -38,13 +39,13 @@ def read_incidents(path: Path) -> Incidents:
     """No number depends on this file, so its loss recomputes nothing: causes become unknown."""
     found = Incidents()
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_file(path) or b"")
         for entry in document["failures"]:
             failure = Failure(str(entry["cause"]), str(entry["traceback"]))
             found.failures.update(dict.fromkeys(map(int, entry["samples"]), failure))
         for entry in document["warnings"]:
             causes = tuple(map(str, entry["causes"]))
             found.warnings.update(dict.fromkeys(map(int, entry["samples"]), causes))
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError):
         return Incidents()
     return found

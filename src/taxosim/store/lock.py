@@ -34,8 +34,8 @@ def refuse_second_driver(folder: Folder) -> None:
 
 
 @contextmanager
-def driving(folder: Folder) -> Iterator[None]:
-    """Hold the run's lock, creating its folder if need be."""
+def driving(folder: Folder) -> Iterator[Folder]:
+    """Hold the run's lock, creating its folder if need be. Write through what this yields."""
     lock = FileLock(folder.lock, timeout=10 * _PATIENCE)
     with folder.writing():
         folder.path.mkdir(parents=True, exist_ok=True)
@@ -43,14 +43,15 @@ def driving(folder: Folder) -> Iterator[None]:
             lock.acquire()
         except Timeout:
             raise _taken(folder) from None
+    since = datetime.now().astimezone().isoformat(" ", "seconds")
+    name = f"process {os.getpid()} on {socket.gethostname()}, since {since}".encode()
     try:
-        since = datetime.now().astimezone().isoformat(" ", "seconds")
-        name = f"process {os.getpid()} on {socket.gethostname()}, since {since}"
-        folder.write({folder.driver: name.encode()})
-        yield
+        folder.write({folder.driver: name})
+        yield Folder(folder.path, name)
     finally:
         with suppress(OSError):
-            folder.driver.unlink()
+            if folder.driver.read_bytes() == name:
+                folder.driver.unlink()
         lock.release()
 
 

@@ -5,9 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import NDArray
+
 from taxosim.errors import InputError
 from taxosim.store.chunks import SAMPLE, STATUS
 from taxosim.store.folder import Folder
+from taxosim.study.labels import label_array, label_dtype
 from taxosim.study.output import Output
 
 FORMAT_VERSION = 1
@@ -53,9 +56,10 @@ class Manifest:
         return range(index * self.chunk_length, min((index + 1) * self.chunk_length, self.target))
 
     @property
-    def labels(self) -> dict[str, list[Any]]:
+    def labels(self) -> dict[str, NDArray[Any]]:
         """The labels of each dimension beyond ``sample``."""
-        return {dim: list(labels) for v in self.variables for dim, labels in v.dims.items()}
+        dims = {dim: labels for v in self.variables for dim, labels in v.dims.items()}
+        return {dim: label_array(labels, label_dtype(labels, dim)) for dim, labels in dims.items()}
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -112,6 +116,8 @@ def _check_format(folder: Folder, version: int) -> None:
 def _check_layout(manifest: Manifest) -> None:
     if manifest.chunk_length < 1 or manifest.target < 1 or not manifest.attributes["name"]:
         raise ValueError("it describes no cube")
+    for variable in manifest.variables:
+        variable.blank(0)  # Fails on a dtype that is none.
     for name in [*(variable.name for variable in manifest.variables), *manifest.labels]:
         # Names become paths, which must stay inside the cube.
         if name in ("", "..", SAMPLE.name, STATUS.name) or Path(name).name != name:

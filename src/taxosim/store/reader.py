@@ -42,7 +42,7 @@ def assemble(manifest: Manifest, arrays: Mapping[str, Any]) -> xr.Dataset:
     variables = {v.name: _labelled(v, arrays[v.name]) for v in (STATUS, *manifest.variables)}
     coords = {SAMPLE.name: _labelled(SAMPLE, pd.RangeIndex(manifest.target))}
     for dim, labels in manifest.labels.items():
-        coords[dim] = xr.Variable(dim, chunks.label_array(labels), {"long_name": dim})
+        coords[dim] = xr.Variable(dim, labels, {"long_name": dim})
     return xr.Dataset(variables, coords, manifest.attributes)
 
 

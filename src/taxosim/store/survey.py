@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from taxosim.store import chunks
 from taxosim.store.chunks import DONE, FAILED, PENDING, SAMPLE, STATUS
-from taxosim.store.folder import Folder
+from taxosim.store.folder import Folder, read_file
 from taxosim.store.manifest import Manifest
 
 
@@ -79,7 +79,7 @@ def damaged_frame(folder: Folder, manifest: Manifest) -> list[Path]:
 
 def _is_json(path: Path) -> bool:
     try:
-        json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+        json.loads(read_file(path) or b"")
+    except ValueError:
         return False
     return True

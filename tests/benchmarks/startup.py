@@ -1,0 +1,66 @@
+"""How soon ``--help`` and ``status`` answer; the latter on a cube of Study 3's size and layout.
+
+python -m tests.benchmarks.startup [--samples N]
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import taxosim
+from taxosim.engine.admission import new_manifest
+from taxosim.store.folder import Folder
+from taxosim.store.writer import Writer
+from taxosim.study.batch import Batch
+from tests.engine.support import TAXOSIM
+
+REPEATS = 5
+
+
+def synthetic_run(study, path):
+    """A finished run whose results are noise, which compresses no better than real ones."""
+    folder, manifest = Folder(path), new_manifest(study)
+    manifest.save(folder)
+    writer, rng = Writer(folder, manifest, study.samples), np.random.default_rng(0)
+    writer.mend()
+    for samples in writer.pending():
+        noise = {v.name: rng.random((len(samples), *v.shape)) for v in study.variables}
+        writer.add(Batch(samples, noise | study.design_values(samples), {}, {}, 0.0))
+
+
+def seconds(*words):
+    times = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--study", default="study3")
+    parser.add_argument("--samples", type=int, help="default: the study's own size")
+    options = parser.parse_args()
+    study = taxosim.load_study(options.study, samples=options.samples)
+    print(f"Medians of {REPEATS}; the target is under a second.")
+    print(f"python alone    {seconds(sys.executable, '-c', ''):.2f} s")
+    print(f"taxosim --help  {seconds(TAXOSIM, '--help'):.2f} s")
+    with tempfile.TemporaryDirectory() as out:
+        synthetic_run(study, Path(out))
+        assert taxosim.open(out).status()["done"] == study.samples
+        sizes = [path.stat().st_size for path in Path(out).rglob("*") if path.is_file()]
+        print(
+            f"taxosim status  {seconds(TAXOSIM, 'status', out):.2f} s, checking {study.samples:,} "
+            f"samples in {len(sizes):,} files of {sum(sizes) / 1e6:,.0f} MB"
+        )
+
+
+if __name__ == "__main__":
+    main()

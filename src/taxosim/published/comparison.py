@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from os import PathLike
@@ -28,6 +28,7 @@ MIN_SAMPLES = 20
 
 _FIGURES = ["id", "figure", "published", "ours", "mcse", "tolerance", "reproduced", "samples"]
 _CLAIMS = ["id", "claim", "advantage", "mcse", "margin", "reproduced", "samples", "closest_rival"]
+_TOO_FEW = "too few samples to tell"
 _FIGURE_RULE = (
     "Reproduced: yes if ours is within the tolerance and two errors are too; no if it lies more "
     "than two errors beyond the tolerance; else unclear."
@@ -80,7 +81,8 @@ def compare_sources(sources: Sequence[tuple[Run, Source]]) -> Comparison:
         changed = f"not the paper's design: {', '.join(match.changes)}" if match.changes else ""
         if changed:
             warnings.append(f"{name} is {changed} changed.")
-        coverages.append(f"{name}: {source.coverage}")
+        if source.coverage.done < source.coverage.target:
+            coverages.append(f"{name}: {source.coverage}")
         origin = {
             "run": name,
             "run_done": source.coverage.done,
@@ -121,9 +123,8 @@ class _Study:
                 ours, samples = row[column], int(row[_count_of(column)])
                 mcse = row[f"{column}_mcse"] if samples >= MIN_SAMPLES else math.nan
             verdict = judge_figure(ours - figure["published"], mcse, figure["tolerance"])
-            small = verdict == "unclear" and not 2 * mcse <= figure["tolerance"]
             found = {"ours": ours, "mcse": mcse, "reproduced": verdict, "samples": samples}
-            yield {"id": id, **figure, **found, "note": self._note(rows, small=small)}
+            yield {"id": id, **figure, **found, "note": self._note(rows, verdict)}
 
     def claims(self) -> Iterator[dict[str, Any]]:
         for id, claim in self._entry["claims"].items():
@@ -132,8 +133,7 @@ class _Study:
             found: dict[str, Any] = {"reproduced": "unclear", "samples": 0}
             if len(rows):
                 found = _test_claim(rows, claim)
-            small = found["reproduced"] == "unclear"
-            yield {"id": id, **claim, **found, "note": self._note(rows, small=small)}
+            yield {"id": id, **claim, **found, "note": self._note(rows, found["reproduced"])}
 
     def _rows(self, place: Mapping[str, Any]) -> pd.DataFrame:
         rows = self._tables.get(place["table"], pd.DataFrame())
@@ -141,10 +141,10 @@ class _Study:
             rows = rows[rows[key] == label] if key in rows else pd.DataFrame()
         return rows
 
-    def _note(self, rows: pd.DataFrame, *, small: bool) -> str:
+    def _note(self, rows: pd.DataFrame, verdict: str) -> str:
         notes = [self._changed]
-        if small:
-            notes.append("too few samples to tell" if len(rows) else "no results")
+        if verdict == "unclear":
+            notes.append(_TOO_FEW if len(rows) else "no results")
         for kind in ("undefined", "failed") if len(rows) else ():
             notes.append(f"{rows[kind].max():,} {kind}" if rows[kind].any() else "")
         return "; ".join(filter(None, notes))
@@ -180,6 +180,11 @@ def _frame(
     origin = ["run", "run_done", "run_target"]
     frame = pd.DataFrame(rows, columns=[*columns, "note", *origin])
     repeated = frame["id"].duplicated().any()
+    hidden = ["id", *(origin[1:] if repeated else origin)]
+    if frame["note"].isin(["", _TOO_FEW]).all():
+        hidden.append("note")
+    if (frame["reproduced"] == "unclear").any():
+        notes = [notes[0], f"Unclear means {_TOO_FEW}.", *notes[1:]]
     frame.attrs["layout"] = Layout(
         name=name,
         title=f"The {name} of Ruscio, Carney, Dever, Pliskin and Wang (2018)",
@@ -187,11 +192,19 @@ def _frame(
         counts=("samples",),
         statistics={ours: ""},
         errors={ours: "mcse"},
-        hidden=("id", *(origin[1:] if repeated else origin)),
+        printed={"published": _printed()},
+        hidden=tuple(hidden),
         notes=tuple(notes),
     )
     return frame
 
 
-def _paper() -> dict[str, Any]:
-    return tomllib.loads((files(__package__) / "ruscio2018.toml").read_text(encoding="utf-8"))
+def _printed() -> dict[float, str]:
+    """The published figures with their trailing zeros, as the paper prints them."""
+    figures = [f for study in _paper(str).values() for f in study.get("figures", {}).values()]
+    return {float(figure["published"]): figure["published"] for figure in figures}
+
+
+def _paper(parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
+    text = (files(__package__) / "ruscio2018.toml").read_text(encoding="utf-8")
+    return tomllib.loads(text, parse_float=parse_float)

@@ -30,6 +30,8 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.4,
     "lines.markersize": 3.5,
     "pdf.fonttype": 42,
+    "savefig.bbox": "tight",
+    "savefig.pad_inches": 0.05,
     "svg.hashsalt": "taxosim",
     # Labels are users' text: a $ in one must not start a formula.
     "text.parse_math": False,

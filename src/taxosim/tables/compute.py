@@ -43,11 +43,11 @@ def tabulate(source: Source, name: str, declared: Mapping[str, Any]) -> pd.DataF
     table = parse_table(name, declared, source.variables)
     _check_levels(source, name, table)
     lines = list(_lines(source, table))
-    if not lines:
+    if not any(line.cell.samples.size or line.cell.undecided for line in lines):
         which = f" matches {table.where!r}" if table.where and source.coverage.done else " yet"
         raise EmptySelection(f"table {name} is empty: no finished sample{which}. {source.coverage}")
     keyed = _keyed(source, table, lines)
-    counts = pd.DataFrame([_counts(line) for _, line in keyed], dtype="Int64")
+    counts = pd.DataFrame([_counts(line) for _, line in keyed]).fillna(0).astype(int)
     statistics = pd.DataFrame([_statistics(line.row) for _, line in keyed])
     keys = pd.DataFrame([keys for keys, _ in keyed], dtype=object).infer_objects()
     # A study may well call a factor "bias" or "samples".
@@ -57,7 +57,7 @@ def tabulate(source: Source, name: str, declared: Mapping[str, Any]) -> pd.DataF
     units = {c: line.row.estimate(c).unit for line in lines for c in line.row.statistics}
     frame.attrs["layout"] = Layout(
         name=name,
-        title=table.title or name,
+        title=table.title or name[:1].upper() + name[1:].replace("_", " "),
         keys=tuple(map(str, keys)),
         counts=tuple(map(str, counts)),
         statistics=units,

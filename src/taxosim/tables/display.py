@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from statistics import median_high
 from typing import Any
 
@@ -12,6 +13,7 @@ from taxosim.tables.layout import Layout
 
 _HEADERS = {
     "correct_unambiguous": "correct of unambiguous",
+    "closest_rival": "closest rival",
     "relative_bias": "relative bias",
     "empirical_se": "empirical SE",
     "model_se": "model SE",
@@ -27,6 +29,10 @@ class Column:
     cells: list[str]
     kind: str
 
+    @property
+    def width(self) -> int:
+        return max(map(len, [self.header, *self.cells]))
+
 
 @dataclass(frozen=True)
 class Display:
@@ -35,6 +41,30 @@ class Display:
     title: str
     columns: list[Column]
     notes: list[str]
+
+    def panels(self, width: int) -> list["Display"]:
+        """The table in pieces of about this many characters across, each with the keys.
+
+        A later piece leaves out the rows that it has nothing for.
+        """
+        keys = [column for column in self.columns if column.kind == "key"]
+        pieces: list[list[Column]] = [[]]
+        for column in (column for column in self.columns if column.kind != "key"):
+            if (
+                keys
+                and pieces[-1]
+                and sum(c.width + 2 for c in [*keys, *pieces[-1], column]) > width
+            ):
+                pieces.append([])
+            pieces[-1].append(column)
+        panels: list[Display] = []
+        for piece in pieces:
+            filled = [any(cells) for cells in zip(*(c.cells for c in piece), strict=True)]
+            columns = keys + piece
+            if panels:
+                columns = [replace(c, cells=list(compress(c.cells, filled))) for c in columns]
+            panels.append(replace(self, columns=columns))
+        return panels
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -97,11 +127,11 @@ def _counts(frame: pd.DataFrame, names: list[str]) -> tuple[dict[str, Column], l
     parts = {name: name.removeprefix("samples_") for name in names if name.startswith("samples_")}
     columns, constant = {}, []
     for name in names:
-        if name in parts or (name == "pairs" and (frame[name] == frame.get("samples")).all()):
+        if name in parts or (name == "pairs" and _all_paired(frame)):
             continue
         own = parts if name == "samples" else {}
         cells = [
-            "" if pd.isna(total) else f"{total:,}{_brackets([f'{n:,}' for n in rest], ' + ')}"
+            f"{total:,}{_brackets([f'{n:,}' for n in rest], ' + ')}"
             for total, *rest in frame[[name, *own]].itertuples(index=False)
         ]
         if len(set(cells)) == 1:
@@ -112,6 +142,11 @@ def _counts(frame: pd.DataFrame, names: list[str]) -> tuple[dict[str, Column], l
     return columns, constant
 
 
+def _all_paired(frame: pd.DataFrame) -> bool:
+    """Whether every difference is of all the samples of its row. A baseline has no pairs."""
+    return bool(((frame["pairs"] == frame.get("samples")) | (frame["pairs"] == 0)).all())
+
+
 def _brackets(parts: list[str], separator: str) -> str:
     return f" ({separator.join(parts)})" if parts else ""
 
@@ -120,6 +155,8 @@ def _statistic(frame: pd.DataFrame, name: str, error: str, unit: str) -> Column:
     mcse = frame[error] if error in frame else [math.nan] * len(frame)
     places = [_places(error) for error in mcse if error > 0]
     usual = median_high(places) if places else None
+    if unit and usual == 0:
+        usual = 1  # Percentages are customarily given to one decimal.
     cells = [with_error(x, error, usual) for x, error in zip(frame[name], mcse, strict=True)]
     return Column(header(name, unit), cells, "number")
 
@@ -132,10 +169,14 @@ def header(name: str, unit: str) -> str:
 
 def _plain(values: "pd.Series[Any]", layout: Layout) -> Column:
     name = str(values.name)
+    if name in layout.printed:
+        return Column(name, [layout.printed[name][x] for x in values], "number")
     form = "{:.12g}" if name in layout.keys else "{:.6g}"
     cells = [
         "" if pd.isna(x) else form.format(x) if isinstance(x, float) else str(x) for x in values
     ]
     if name in layout.keys:
         return Column(name, cells, "key")
-    return Column(name, cells, "number" if values.dtype.kind in "iuf" else "text")
+    return Column(
+        _HEADERS.get(name, name), cells, "number" if values.dtype.kind in "iuf" else "text"
+    )

@@ -16,6 +16,7 @@ import numpy as np
 from taxosim.errors import InputError
 
 MAX_LENGTH = 500
+MAX_OPERATORS = 50
 UNKNOWN = 0.5
 """Between false and true, so that *and* is the minimum, *or* the maximum, *not* 1 − x."""
 _SYNTAX = (
@@ -49,6 +50,11 @@ class Filter:
         except (SyntaxError, ValueError):
             raise InputError(f"cannot read the filter {text!r}: {_SYNTAX}") from None
         nodes = list(ast.walk(self._tree))
+        if (
+            sum(isinstance(node, ast.UnaryOp | ast.BinOp | ast.Call) for node in nodes)
+            > MAX_OPERATORS
+        ):
+            raise InputError(f"a filter may compute with {MAX_OPERATORS} operators at most")
         functions = [node.func for node in nodes if isinstance(node, ast.Call)]
         found = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
         self.names = [name for name in dict.fromkeys(found) if name not in _BOOLEANS]

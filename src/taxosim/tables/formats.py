@@ -14,7 +14,8 @@ from taxosim.study.validation import unknown
 from taxosim.tables.display import Column, Display, display, layout_of
 
 FORMATS = ("text", "csv", "json", "markdown", "latex")
-TEXT_WIDTH = 110
+TEXT_WIDTH = 120
+LATEX_WIDTH = 104
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -87,16 +88,9 @@ def one_line(text: str) -> str:
 def _text(table: Display) -> Iterator[str]:
     if table.title:
         yield from (one_line(table.title), "")
-    keys = [_aligned(column) for column in table.columns if column.kind == "key"]
-    panels = [list(keys)]
-    for column in (_aligned(column) for column in table.columns if column.kind != "key"):
-        # A table too wide for a terminal goes on below, with its keys repeated.
-        width = sum(len(cells[0]) + 2 for cells in panels[-1]) + len(column[0])
-        if width > TEXT_WIDTH and keys and len(panels[-1]) > len(keys):
-            panels.append(list(keys))
-        panels[-1].append(column)
-    for panel in panels:
-        yield from ("  ".join(cells).rstrip() for cells in zip(*panel, strict=True))
+    for panel in table.panels(TEXT_WIDTH):
+        rows = zip(*map(_aligned, panel.columns), strict=True)
+        yield from ("  ".join(cells).rstrip() for cells in rows)
         yield ""
     yield from textwrap.wrap(one_line(" ".join(table.notes)), 100)
 
@@ -137,13 +131,14 @@ def _latex(table: Display) -> Iterator[str]:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(re.sub(r"^-(?=\d)", "$-$", escape(cell)) for cell in cells) + r" \\"
 
-    alignment = "".join("r" if column.kind == "number" else "l" for column in table.columns)
-    yield from (r"\begin{table}", r"\centering", rf"\caption{{{escape(table.title)}}}")
-    yield from (rf"\begin{{tabular}}{{{alignment}}}", r"\toprule")
-    yield from (line([column.header for column in table.columns]), r"\midrule")
-    yield from map(line, table.rows)
-    yield from (r"\bottomrule", r"\end{tabular}")
-    yield rf"\par\smallskip{{\footnotesize {escape(' '.join(table.notes))}}}"
+    yield from (r"\begin{table}", r"\centering\small", rf"\caption{{{escape(table.title)}}}")
+    for panel in table.panels(LATEX_WIDTH):
+        alignment = "".join("r" if column.kind == "number" else "l" for column in panel.columns)
+        yield from (rf"\begin{{tabular}}{{{alignment}}}", r"\toprule")
+        yield from (line([column.header for column in panel.columns]), r"\midrule")
+        yield from map(line, panel.rows)
+        yield from (r"\bottomrule", r"\end{tabular}\par\medskip")
+    yield rf"{{\footnotesize {escape(' '.join(table.notes))}}}"
     yield r"\end{table}"
 
 

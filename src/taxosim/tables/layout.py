@@ -40,5 +40,7 @@ class Layout:
     statistics: Mapping[str, str] = field(default_factory=dict)
     errors: Mapping[str, str] = field(default_factory=dict)
     hidden: tuple[str, ...] = ()
+    printed: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+    """For a column of quoted numbers, how their source writes them."""
     notes: tuple[str, ...] = ()
     coverage: Coverage | None = None

@@ -14,6 +14,7 @@ from taxosim.tables.compute import tabulate
 from taxosim.tables.filters import Filter
 from taxosim.tables.options import KINDS
 from taxosim.tables.source import Source
+from taxosim.tables.spec import parse_table
 
 Tables = Mapping[str, Any]
 
@@ -68,9 +69,9 @@ def one_table(
 def all_tables(
     source: Source, tables: Tables | None, request: Request
 ) -> tuple[list[pd.DataFrame], list[str]]:
-    """The tables that can meet the request, and why each of the others cannot.
+    """The tables that the filter and grouping fit, and why they do not fit each of the others.
 
-    An option changes the tables whose kind has it. If none has, they all refuse it.
+    An option changes the tables whose kind has it. A bad one is refused.
     """
     tables = declared_tables(source, tables)
     if "use" in request.options or not tables:
@@ -82,9 +83,10 @@ def all_tables(
     unfit = [key for key in request.options if not any(key in keys for keys in fitting.values())]
     frames, refusals = [], []
     for name, declared in tables.items():
-        own = replace(request, options={key: request.options[key] for key in fitting[name] + unfit})
+        changed = apply_overrides(declared, {k: request.options[k] for k in fitting[name] + unfit})
+        parse_table(name, changed, source.variables)
         try:
-            frames.append(tabulate(source, name, own.applied_to(declared)))
+            frames.append(tabulate(source, name, replace(request, options={}).applied_to(changed)))
         except InputError as error:
             refusals.append(error)
     if not frames:

@@ -90,6 +90,7 @@ def nested_loop(source: Source, table: options.Performance) -> Iterator[Chart]:
         axes.set_ylabel(header(measure, next(iter(rows.values())).estimate(measure).unit))
         axes.tick_params(bottom=False)
         mark(axes, y=_nominal(table, measure))
+    figure.align_ylabels()
     _loops(grid[-1], [cells[key] for key in order])
     add_legend(figure, grid[0])
     caption = (

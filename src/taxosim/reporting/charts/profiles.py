@@ -41,6 +41,7 @@ def example_profiles(source: Source) -> Iterator[Chart]:
             true_rate = source.read("base_rate", {})[sample]
             axes.axvline(true_rate, color=COLORS[2], linestyle="--", label="true base rate")
         mark(axes, y=0.5)
+        axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
         axes.set(title=f"{structures[sample]} sample {sample}".strip(), xlim=(0, 1), ylim=(0, 1))
     figure.supxlabel("base rate of the categorical comparison data")
     figure.supylabel("CCFI")

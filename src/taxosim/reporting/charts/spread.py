@@ -89,7 +89,9 @@ def zip_plot(source: Source, table: options.Performance) -> Iterator[Chart]:
     if not zips:
         return
     shown = thin(zips, MAX_ZIPS)
-    figure, grid = panels(len(shown), columns=4, height=2.3, sharey=True)
+    figure, grid = panels(
+        len(shown), columns=3 if len(shown) % 3 == 0 else 4, height=2.3, sharey=True
+    )
     for axes, (name, (lower, upper)) in zip(grid, shown, strict=True):
         centiles = 100 * (np.arange(lower.size) + 0.5) / lower.size
         covers = (lower <= 0) & (upper >= 0)

@@ -14,7 +14,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "validity": (0, 20),
     "within_r": (0, 0.99),
     "g": (-2, 2),
-    "h": (0, 0.49),
+    "h": (-0.49, 0.49),
     "variance_ratio": (0.01, 100),
     "weak": (0, MOST_INDICATORS),
     "categories": (0, 1000),

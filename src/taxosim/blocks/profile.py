@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import model_validator
 
-from taxosim.blocks.taxometric import Floats, Taxometric, unpack
+from taxosim.blocks.taxometric import Floats, Taxometric, putative, unpack
 from taxosim.study.block import Parameters, Streams
 from taxosim.study.output import Output
 from taxosim.taxometrics.profile import AGGREGATIONS, aggregates, peak, profile_base_rates
@@ -79,35 +79,41 @@ class Profile(_Profiled):
 
 
 class Verdict(_Profiled):
-    """What ``taxosim analyze`` does with data that come without groups."""
+    """What ``taxosim analyze`` does: by default from a profile, else from putative groups."""
 
     mean: bool = True
+    profile: bool = True
 
     def outputs(self) -> Sequence[Output]:
+        peak = Output("skew_adjusted_peak", "Height of the skew-adjusted mean profile")
         return [
-            self.output("ccfi", "Classic CCFI, aggregated over the profile"),
-            self.output("skew_adjusted_ccfi", "Skew-adjusted CCFI, aggregated over the profile"),
-            Output("peak_ccfi", "Classic mean CCFI at its profile's peak"),
-            Output("skew_adjusted_peak_ccfi", "Skew-adjusted mean CCFI at its profile's peak"),
-            Output("verdict_score", "The CCFI that decides the verdict"),
+            self.output("ccfi", "Classic CCFI"),
+            self.output("skew_adjusted_ccfi", "Skew-adjusted CCFI"),
+            *[peak] * self.profile,
+            Output("verdict", "Verdict", dtype="str"),
         ]
 
     def _assess(self, data: Any, streams: Streams) -> "Assessment":
         from taxosim.taxometrics.assessment import Question, assess
 
-        question = Question(x=unpack(data)[0], settings=self.settings, profile=self.base_rates)
+        x, taxon = unpack(data)
+        if self.profile:
+            question = Question(x=x, settings=self.settings, profile=self.base_rates)
+        else:
+            question = Question(x=x, settings=self.settings, taxon=putative(self.compare(x), taxon))
         return assess(question, streams("comparison"))
 
     def analyze(self, data: Any, parameters: Parameters, streams: Streams) -> Mapping[str, Any]:
         found, count = self._assess(data, streams), len(self.procedures) + self.mean
         adjusted = found.skew_adjusted
-        return {
+        results: dict[str, Any] = {
             "ccfi": found.classic.ccfi[:count],
             "skew_adjusted_ccfi": adjusted.ccfi[:count] if adjusted else np.full(count, np.nan),
-            "peak_ccfi": found.classic.at_peak,
-            "skew_adjusted_peak_ccfi": adjusted.at_peak if adjusted else np.nan,
-            "verdict_score": found.verdict.score,
+            "verdict": found.verdict.label,
         }
+        if self.profile:
+            results["skew_adjusted_peak"] = adjusted.at_peak if adjusted else np.nan
+        return results
 
     def plot(self, data: Any, parameters: Parameters, streams: Streams) -> Any:
         from taxosim.reporting.curves import comparison_figure

@@ -1,7 +1,7 @@
 """The whole analysis of one data set: classic and skew-adjusted CCFIs, base rate and verdict."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +10,10 @@ from taxosim.taxometrics import populations
 from taxosim.taxometrics.ccfi import Comparison, CurveSet, ccfi, with_mean
 from taxosim.taxometrics.indicators import Floats, Group, Indicators, canonical_order
 from taxosim.taxometrics.populations import Seeds
-from taxosim.taxometrics.profile import peak, smooth_profile, triangular
+from taxosim.taxometrics.profile import height, peak, triangular
 from taxosim.taxometrics.settings import Settings
 from taxosim.taxometrics.skew import skewed_dimension
-from taxosim.taxometrics.verdict import Evidence, Verdict, judge
+from taxosim.taxometrics.verdict import PEAK_RANGE, Verdict, judge
 
 Spread = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterable[Any]]
 """``spread(function, shared, items)`` gives ``function(shared, item)`` for each item, in order.
@@ -43,15 +43,15 @@ class Question:
     def rows(self, rows: Any) -> "Question":
         """The same question about these cases."""
         taxon = None if self.taxon is None else self.taxon[rows]
-        return Question(**{**vars(self), "x": self.x[rows], "taxon": taxon})
+        return replace(self, x=self.x[rows], taxon=taxon)
 
 
 class Index(NamedTuple):
     """CCFIs against one kind of dimension: one for each procedure, and then their mean.
 
     With a ``profile`` (procedures and mean, base rates), ``ccfi`` holds its triangular
-    aggregates, ``peaks`` the base rates at its smoothed peaks, and ``at_peak`` the height of the
-    mean profile's.
+    aggregates, ``peaks`` the base rates at its smoothed peaks, and ``at_peak`` the smoothed mean
+    profile's height within ``verdict.PEAK_RANGE``.
     """
 
     ccfi: Floats
@@ -98,8 +98,8 @@ def _profile_index(base_rates: Floats, dimensional: Floats, categorical: Floats)
     profile = with_mean(ccfi(dimensional, categorical).T)
     peaks = [peak(base_rates, row) for row in profile]
     aggregates = [triangular(base_rates, *each) for each in zip(profile, peaks, strict=True)]
-    height = float(smooth_profile(base_rates, profile[-1])[1].max())
-    return Index(np.array(aggregates), profile, np.array(peaks), height)
+    at_peak = height(base_rates, profile[-1], *PEAK_RANGE)
+    return Index(np.array(aggregates), profile, np.array(peaks), at_peak)
 
 
 def assess(question: Question, rng: np.random.Generator, spread: Spread = in_turn) -> Assessment:
@@ -132,11 +132,12 @@ def assess(question: Question, rng: np.random.Generator, spread: Spread = in_tur
         taxon = data.classify(base_rate)
         simulated["categorical"] = _simulate(comparison, ("categorical", seeds, taxon))
 
-    evidence = [Evidence(float(index.ccfi[-1]), index.at_peak) for index in indices]
+    adjusted = indices[1] if "skewed" in kinds else None
+    check = (adjusted.ccfi[-1], adjusted.at_peak) if adjusted else ()
     return Assessment(
         classic=indices[0],
-        skew_adjusted=indices[1] if "skewed" in kinds else None,
-        verdict=judge(evidence[0], evidence[1] if "skewed" in kinds else None),
+        skew_adjusted=adjusted,
+        verdict=judge(indices[0].ccfi[-1], *check),
         base_rate=base_rate,
         taxon=taxon[order.argsort()],
         formula_base_rates=with_mean(comparison.base_rates()),

@@ -29,7 +29,7 @@ def correlated(rng: np.random.Generator, n: int, loadings: Floats, g: float, h: 
     whose correlations are corrected round by round by what the result still lacks.
     """
     k = len(loadings)
-    values = g_and_h(np.sort(rng.standard_normal((k, n))), g, h)
+    values = np.sort(g_and_h(rng.standard_normal((k, n)), g, h))
     values -= values.mean(axis=1, keepdims=True)
     values /= values.std(axis=1, ddof=1, keepdims=True)
     factor, errors = rng.standard_normal(n), rng.standard_normal((k, n))

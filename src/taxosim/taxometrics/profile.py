@@ -48,6 +48,13 @@ def peak(base_rates: "Floats", ccfis: "Floats") -> float:
     return float(x[y.argmax()])
 
 
+def height(base_rates: "Floats", ccfis: "Floats", low: float, high: float) -> float:
+    """The smoothed profile's highest value from ``low`` to ``high``, or nearest to that range."""
+    x, y = smooth_profile(base_rates, ccfis)
+    outside = np.abs(x - x.clip(low, high))
+    return float(y[outside == outside.min()].max())
+
+
 def triangular(base_rates: "Floats", ccfis: "Floats", estimate: float) -> float:
     """The mean with weights that fall from 1 at the estimated base rate to 0 at 0 and at 1."""
     weights = np.minimum(base_rates / estimate, (1 - base_rates) / (1 - estimate))

@@ -36,14 +36,12 @@ def new_scratch(inputs: int, n: int, layout: Any) -> Any:
     )
     placed = (
         np.empty((inputs, n), np.uint16),
-        np.empty((inputs, edges), np.uint16),
-        aligned(inputs * edges).reshape((inputs, edges)),
+        aligned(inputs * edges * 2).reshape((inputs, edges, 2)),
     )
     sums = (
         aligned(LANES * LANES).reshape((LANES, LANES)),
         aligned(_STRETCH * LANES).reshape((_STRETCH, LANES)),
         bins,
-        aligned(2 * edges * LANES).reshape((2 * edges, LANES)),
         aligned(inputs * edges * LANES).reshape((inputs, edges, LANES)),
     )
     return counting, placed, sums
@@ -51,10 +49,14 @@ def new_scratch(inputs: int, n: int, layout: Any) -> Any:
 
 @inner
 def _place(codes: Array, levels: Array, layout: Any, counting: Any, placed: Any) -> None:
-    """Find each case's segment; and for each edge its segment and the share of it beyond."""
+    """Find each case's segment, and how the runs of ties lie across the edges.
+
+    Segment 2e holds the runs that end by edge e, and 2e + 1 the run that first crosses it. For
+    each edge we keep the share of its run that lies beyond, and whether that run crossed the last.
+    """
     edges, reached = layout[0], layout[1]
     starts, segment_of_code, last_code = counting
-    segments, edge_segments, edge_shares = placed
+    segments, crossings = placed
     n = segments.shape[1]
     for j in range(len(segments)):
         for code in range(levels[j]):
@@ -69,7 +71,7 @@ def _place(codes: Array, levels: Array, layout: Any, counting: Any, placed: Any)
             count = starts[code]
             starts[code] = position
             position += count
-            segment_of_code[code] = passed + reached[position]
+            segment_of_code[code] = 2 * passed + (reached[position] > passed)
             last_code[passed] = code
         starts[levels[j]] = n
         for i in range(n):
@@ -78,15 +80,15 @@ def _place(codes: Array, levels: Array, layout: Any, counting: Any, placed: Any)
         for edge in range(1, edges.size):
             run = max(run, last_code[edge])
             start, stop = starts[run], starts[run + 1]
-            edge_segments[j, edge] = segment_of_code[run]
-            edge_shares[j, edge] = np.float32(stop - edges[edge]) / np.float32(stop - start)
+            crossings[j, edge, 0] = np.float32(stop - edges[edge]) / np.float32(stop - start)
+            crossings[j, edge, 1] = start < edges[edge - 1]
 
 
 @inner
 def _add_stretch(values: Array, pairs: Array, start: int, placed: Any, sums: Any) -> None:
     """Add sixteen products of one stretch of cases to the running sums at every edge."""
-    segments, edge_segments, edge_shares = placed
-    tile, products, bins, running, at_edges = sums
+    segments, crossings = placed
+    tile, products, bins, at_edges = sums
     count = min(_STRETCH, segments.shape[1] - start)
     for i in range(0, count, LANES):
         for f in range(LANES):
@@ -97,19 +99,15 @@ def _add_stretch(values: Array, pairs: Array, start: int, placed: Any, sums: Any
         for i in range(count):
             segment = segments[j, np.uint64(start + i)]
             store(bins, (segment, 0), load(bins, (segment, 0)) + load(products, (i, 0)))
-        so_far = full(0.0)
-        for row in range(0, len(bins), 2):
-            even, odd = load(bins, (row, 0)), load(bins, (row + 1, 0))
-            store(running, (row, 0), so_far + even)
-            so_far += even + odd
-            store(running, (row + 1, 0), so_far)
-            store(bins, (row, 0), full(0.0))
-            store(bins, (row + 1, 0), full(0.0))
-        store(at_edges, (j, 0, 0), full(0.0))
+        so_far = crossing = full(0.0)
+        store(at_edges, (j, 0, 0), so_far)
         for edge in range(1, at_edges.shape[1]):
-            segment = edge_segments[j, edge]
-            through = load(running, (segment, 0))
-            value = through - edge_shares[j, edge] * (through - load(running, (segment - 1, 0)))
+            within, across = load(bins, (2 * edge, 0)), load(bins, (2 * edge + 1, 0))
+            store(bins, (2 * edge, 0), full(0.0))
+            store(bins, (2 * edge + 1, 0), full(0.0))
+            so_far += within + across
+            crossing = crossing * crossings[j, edge, 1] + across
+            value = so_far - crossings[j, edge, 0] * crossing
             if start:
                 value += load(at_edges, (j, edge, 0))
             store(at_edges, (j, edge, 0), value)
@@ -133,7 +131,7 @@ def weighted_sums(
     """
     ends, weights = layout[2], layout[3]
     counting, placed, sums = scratch
-    tile, at_edges = sums[0], sums[4]
+    tile, at_edges = sums[0], sums[3]
     _place(codes, levels, layout, counting, placed)
     for f in range(0, len(pairs), LANES):
         for start in range(0, placed[0].shape[1], _STRETCH):

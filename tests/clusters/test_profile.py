@@ -27,6 +27,7 @@ from taxosim.errors import InputError
         ({"directives": ["--qos=a\necho"]}, "directives.0: .*one line"),
         ({"shared_folder": "$SCRATCH/keys"}, "shared_folder: .*start with /"),
         ({"shared_folder": "/scratch/%j"}, "shared_folder: "),
+        ({"directives": ["--clusters=other"]}, "lose track of its jobs"),
         ({"interface": "lo"}, "give only one"),
         ({"system": "sge", "cores": 2}, "need a parallel_environment"),
         ({"parallel_environment": "smp"}, "only for"),

@@ -48,7 +48,7 @@ def test_jobs_are_private_reported_mended_and_cancelled(slurm, profile, shared, 
 
 
 def test_workers_retire_before_the_wall_time_and_are_replaced(slurm, profile, tmp_path):
-    with connect(Where(cluster=profile(walltime="00:00:12")), logs=tmp_path) as pool:
+    with connect(Where(cluster=profile(walltime="00:00:16")), logs=tmp_path) as pool:
         first = pool.client.submit(os.getenv, "SLURM_JOB_ID", pure=False).result(timeout=90)
         until(lambda: pool.waiting() and first not in slurm.jobs())
         second = pool.client.submit(os.getenv, "SLURM_JOB_ID", pure=False).result(timeout=90)
@@ -71,11 +71,13 @@ def test_a_rejected_job_is_refused_in_the_words_of_slurm(slurm, profile, shared)
         ({"walltime": "2-00:00:00"}, r"holds job \d+ as PENDING \(PartitionTimeLimit\)"),
     ],
 )
-def test_jobs_that_can_never_start_end_in_an_error(slurm, profile, changes, message):
+def test_jobs_that_can_never_start_end_in_an_error(slurm, profile, changes, message, monkeypatch):
+    monkeypatch.setenv("SQUEUE_NAMES", "the-users-other-jobs")
     with connect(Where(cluster=profile(**changes))) as pool:
         with pytest.raises(TaxosimError, match=message):
             until(lambda: pool.waiting() == "")
         assert pool.slots() == 0
+    monkeypatch.delenv("SQUEUE_NAMES")
     assert not slurm.jobs("PENDING,RUNNING")
 
 
@@ -94,6 +96,8 @@ def test_jobs_and_keys_go_when_the_driver_is_killed(slurm, profile, shared):
     with running([sys.executable, "-c", DRIVER, path], stdout=subprocess.PIPE) as driver:
         assert driver.stdout.readline() == "ready\n"
         (waiting,) = slurm.jobs("PENDING")
+        for child in psutil.Process(driver.pid).children():
+            child.terminate()  # as a queue does to every process of a job
         os.killpg(driver.pid, signal.SIGKILL)
     until(lambda: not slurm.jobs() and not list(shared.iterdir()))
     assert "JobState=CANCELLED" in slurm("scontrol", "show", "job", waiting)
@@ -120,7 +124,8 @@ def test_a_limit_on_submissions_leaves_the_accepted_jobs_working(
 ):
     sbatch = tmp_path / "sbatch"
     sbatch.write_text(
-        f'#!/bin/sh\nmkdir "$0.used" 2>/dev/null && exec {shutil.which("sbatch")}\n'
+        "#!/bin/sh\necho Maintenance on May 12\n"
+        f'mkdir "$0.used" 2>/dev/null && exec {shutil.which("sbatch")}\n'
         "echo Job violates the submit limit >&2; exit 1"
     )
     sbatch.chmod(0o700)
@@ -128,6 +133,7 @@ def test_a_limit_on_submissions_leaves_the_accepted_jobs_working(
     with connect(Where(cluster=profile(jobs=3))) as pool:
         assert pool.client.submit(abs, -1).result(timeout=90) == 1
         until(lambda: pool.waiting() == "2 jobs not yet submitted (Job violates the submit limit)")
+    assert not slurm.jobs("PENDING,RUNNING")
 
 
 @pytest.fixture

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import IO, cast
 
 # Each line from the driver lists all its jobs. The pipe closes when the driver ends.
+# When the driver is itself a job, the queue sends SIGTERM to the janitor too.
 _SCRIPT = """
+trap "" TERM
 ids=
 while read -r line; do ids=$line; done
 if [ -n "$ids" ]; then "$1" $ids; fi

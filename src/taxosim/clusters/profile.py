@@ -15,6 +15,7 @@ from taxosim.study.validation import validated
 
 _LEAST_MEMORY_PER_CORE = 250e6
 _SHORTEST_WALLTIME = 10
+_CHANGES_JOB_IDS = re.compile(r"(^|\s)(-[aM]|--array|--clusters?[=\s])")
 
 
 def _one_word(text: str) -> str:
@@ -89,6 +90,11 @@ class Profile(BaseModel):
             )
         if self.host and self.interface:
             raise ValueError("host and interface both say where the driver listens: give only one")
+        if self.system == "slurm" and any(map(_CHANGES_JOB_IDS.search, self.directives)):
+            raise ValueError(
+                "directives: with --array or --clusters the driver would lose track of its jobs; "
+                "use the key jobs, or set SLURM_CLUSTERS in the environment"
+            )
         if self.system != "sge" and self.parallel_environment:
             raise ValueError('parallel_environment is only for system = "sge"')
         if self.system == "sge" and self.cores > 1 and not self.parallel_environment:

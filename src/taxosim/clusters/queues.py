@@ -5,6 +5,7 @@ that dies before its worker connects would be awaited for ever, so we list the q
 """
 
 import getpass
+import os
 import re
 import shlex
 import shutil
@@ -58,7 +59,8 @@ class Queue:
     def submit(self, script: str) -> str:
         """Returns the job's id. All four systems read a script from standard input."""
         output = _call([self.job_class.submit_command], script)
-        match = re.search(self.job_class.job_id_regexp, output)
+        # A site's banner comes first, and a number in it must not be taken for the job.
+        match = re.search(self.job_class.job_id_regexp, output.strip().rpartition("\n")[2])
         if match is None:
             raise QueueError(f"{self.job_class.submit_command} gave no job id:\n{output}")
         return match["job_id"]
@@ -121,11 +123,14 @@ QUEUES = {
 
 
 def _call(command: list[str], text: str = "") -> str:
+    # A user's filters for squeue would hide our jobs, which would then count as lost.
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
     try:
         # In its own session, or Ctrl-C could cut a submission short and hide the job's id.
         done = subprocess.run(
             command,
             input=text,
+            env=environment,
             capture_output=True,
             text=True,
             errors="replace",
@@ -135,5 +140,5 @@ def _call(command: list[str], text: str = "") -> str:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise QueueError(f"{command[0]} failed: {error}") from None
     if done.returncode:
-        raise QueueError(f"{command[0]} failed:\n{(done.stderr + done.stdout).strip()}")
+        raise QueueError(f"{command[0]} failed:\n{(done.stdout + done.stderr).strip()}")
     return done.stdout

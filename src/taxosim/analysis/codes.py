@@ -13,6 +13,8 @@ from taxosim.errors import InputError
 from taxosim.taxometrics.indicators import Floats
 
 _CODE = re.compile(r"-[1-9]|[789]|-?(9+[05-9]|([5-8])\2+|99+\.9+)")
+_USUAL = re.compile(r"-1|-?9+|-?99+8|-?(77|88)[78]*")
+"""The codes that are worth a warning on weak evidence."""
 _REPEATED = 3
 _FULL_SCALE_POINT = 20
 
@@ -53,19 +55,19 @@ def _judge(values: Floats, counts: NDArray[np.intp], size: int) -> Suspect | Non
     step = np.abs(np.diff(rest)).min() if whole else 0
     apart = gap > step and gap >= deviation / 2
     negative = codes[-1] < 0 <= low
-    if not (apart or (negative and len(rest) > 3)) or 0 < codes[-1] < low < 10:
-        return None
-    digit = whole and 0 < codes[0] < 10  # where the tail of a count may well end
-    if digit:
-        sure = cases >= _REPEATED and counts[size] >= _REPEATED
-        sure = sure or (codes[0] == 9 and counts[size] >= _FULL_SCALE_POINT)
+    repeated = cases >= _REPEATED
+    if 0 < codes[0] < low:  # a positive code below the scores is unusual
+        sure = False
+    elif whole and 0 < codes[0] < 10:  # the tail of a count may well end there
+        ends_full = codes[0] == 9 and counts[size] >= _FULL_SCALE_POINT
+        sure = ends_full or (repeated and counts[size] >= _REPEATED)
     else:
-        sure = negative or cases >= _REPEATED or gap >= (high - low) / (1 if whole else 2)
-    if digit and not sure and codes[0] != 9:
+        sure = repeated or gap >= (deviation if negative else (high - low) / (1 if whole else 2))
+    sure = bool(sure and apart)
+    likely = _USUAL.fullmatch(f"{codes[0]:.15g}") and (apart or (negative and len(rest) > 3))
+    if not (sure or likely):
         return None
-    if codes[-1] > 0 and codes[0] < low:  # no convention puts a positive code below the scores
-        sure = cases >= _REPEATED and gap >= deviation
-    return Suspect([f"{code:.15g}" for code in sorted(codes)], cases, low, high, apart and sure)
+    return Suspect([f"{code:.15g}" for code in sorted(codes)], cases, low, high, sure)
 
 
 def screen_codes(table: pd.DataFrame, keep: list[str]) -> list[str]:

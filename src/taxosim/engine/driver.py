@@ -3,7 +3,7 @@
 import time
 from collections import Counter, deque
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from itertools import takewhile
 
 import numpy as np
 from distributed import KilledWorker
@@ -19,8 +19,6 @@ from taxosim.engine.task import Outcome, Parcel, WorkerRefused, compute_batch
 from taxosim.engine.window import Task, Window
 from taxosim.errors import Stopped, TaxosimError
 
-# One task running and one ready for each slot hides the round trip to the driver.
-_TASKS_PER_SLOT = 2
 _CHUNKS_PER_TASK = 4
 _POLL_SECONDS = 0.2
 _ISOLATED_TASK_SECONDS = 3.0
@@ -74,17 +72,17 @@ class Driver:
             raise Stopped(_SCHEDULER_LOST)
         # Even with no worker yet: an adaptive cluster starts its first only when a task waits.
         slots = max(self._pool.slots(), 1)
-        while len(self._window) < _TASKS_PER_SLOT * slots:
-            task = self._suspects.popleft() if self._suspects else self._next_task(slots)
-            if not len(task.samples):
-                return len(self._window) > 0
-            with suppress(ClosedClientError):
-                self._window.submit(task)
-                continue
-            raise Stopped(_SCHEDULER_LOST)
-        return True
+        wanted = (self._next_task(slots) for _ in range(self._window.room(slots)))
+        if tasks := list(takewhile(lambda task: len(task.samples), wanted)):
+            try:
+                self._window.submit(tasks)
+            except ClosedClientError:
+                raise Stopped(_SCHEDULER_LOST) from None
+        return len(self._window) > 0
 
     def _next_task(self, slots: int) -> Task:
+        if self._suspects:
+            return self._suspects.popleft()
         left = self._backlog.left
         size = self._pacer.size(left, slots)
         # Each crash outside a child costs four workers, so where crashes are common, isolate all.

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from taxosim.engine.task import Outcome, Parcel
 
+_GROUP_SECONDS = 0.25
+
 Compute = Callable[[Parcel, NDArray[np.int64]], Outcome]
 
 
@@ -27,16 +29,34 @@ class Window:
 
     def __init__(self, client: Client, parcel: Parcel) -> None:
         self._client, self._parcel = client, parcel
+        self._submitted = 0.0
         self._loop: asyncio.AbstractEventLoop = client.loop.asyncio_loop  # type: ignore[union-attr]
         self._flying: dict[futures.Future[Outcome | Exception], tuple[Task, Future[Outcome]]] = {}
 
     def __len__(self) -> int:
         return len(self._flying)
 
-    def submit(self, task: Task) -> None:
-        key = f"taxosim-{uuid4().hex}"
-        future = self._client.submit(task.compute, self._parcel, task.samples, key=key)
-        self._flying[asyncio.run_coroutine_threadsafe(_fetch(future), self._loop)] = task, future
+    def room(self, slots: int) -> int:
+        """How many tasks to submit now: enough for one running and one ready in each slot.
+
+        A submission costs the scheduler several times what a task does, so they go in groups.
+        """
+        free = 2 * slots - len(self)
+        overdue = time.monotonic() - self._submitted > _GROUP_SECONDS
+        return free if free >= slots // 4 or overdue else 0
+
+    def submit(self, tasks: list[Task]) -> None:
+        submitted = self._client.map(
+            _perform,
+            [task.compute for task in tasks],
+            [self._parcel] * len(tasks),
+            [task.samples for task in tasks],
+            key=[f"taxosim-{uuid4().hex}" for _ in tasks],
+        )
+        for task, future in zip(tasks, submitted, strict=True):
+            fetch = asyncio.run_coroutine_threadsafe(_fetch(future), self._loop)
+            self._flying[fetch] = task, future
+        self._submitted = time.monotonic()
 
     def collect(self, timeout: float) -> list[tuple[Task, Outcome | Exception]]:
         """The tasks that have ended, after waiting up to ``timeout`` seconds for the first."""
@@ -56,6 +76,10 @@ class Window:
                 fetch.cancel()
             future.release()
         self._flying.clear()
+
+
+def _perform(compute: Compute, parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
+    return compute(parcel, samples)
 
 
 async def _fetch(future: "Future[Outcome]") -> Outcome | Exception:

@@ -26,14 +26,16 @@ def is_note(cells: list[str], width: int) -> bool:
 
 def without_summaries(frame: pd.DataFrame) -> pd.DataFrame:
     """The table without last rows that are labelled ``Total``, ``Mean`` and the like."""
-    while len(frame) > 1:
-        last = frame.iloc[-1]
+    found: list[str] = []
+    while len(found) < len(frame) - 1:
+        last = frame.iloc[-1 - len(found)]
         column, label = next((name, cell.strip()) for name, cell in last.items() if cell.strip())
         # A label that other rows have too is a group's name.
         if not _SUMMARY.fullmatch(label) or (frame[str(column)] == last[str(column)]).sum() > 1:
             break
-        frame = frame.iloc[:-1]
-    return frame
+        found.append(label.lower())
+    # Alone, these two are more likely to be people.
+    return frame if found in (["max"], ["min"]) else frame.iloc[: len(frame) - len(found)]
 
 
 def refuse_totals(frame: pd.DataFrame) -> None:

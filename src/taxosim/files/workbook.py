@@ -62,12 +62,12 @@ def _has_data(table: pd.DataFrame) -> bool:
 
 
 def _area(book: CalamineWorkbook, name: str) -> int:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     return sheet.height * sheet.width if sheet.width > 1 else 0
 
 
 def _read_sheet(book: CalamineWorkbook, path: Path, name: str, decimal: str | None) -> pd.DataFrame:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     label = str(path) if len(book.sheet_names) == 1 else f"{path} (sheet {name!r})"
     source = Origin(label, "row", decimal=decimal, declared=decimal is not None)
     cells = sheet.iter_rows() if sheet.height else iter(())

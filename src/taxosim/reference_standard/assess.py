@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from taxosim.reference_standard import decision, wording
+from taxosim.reference_standard import wording
+from taxosim.reference_standard.decision import ALPHA, NEEDED_POWER, POOR_REFERENCE, decide
 from taxosim.reference_standard.description_length import description_length, penalty
 from taxosim.reference_standard.fit import Fit
 from taxosim.reference_standard.model import ACCURACIES, Array, mirror
@@ -28,7 +29,7 @@ def reference(
     ``sheet`` chooses a workbook's sheet, and ``decimal`` is ``"point"`` or ``"comma"``.
     """
     studies = read_studies(data, sheet=sheet, decimal=decimal)
-    decided = decision.decide(studies.counts)
+    decided = decide(studies.counts)
     pooled = studies.counts.sum(axis=0)
     gold = _model(decided.gold, exact_interval(pooled[[0, 3]], pooled[[1, 2]]), None)
     imperfect, test, power, detectable = None, None, [], None
@@ -37,9 +38,10 @@ def reference(
         imperfect = _model(fit, profile_intervals(fit), _solution(mirror(fit.theta)))
         test = Test(difference.g2, difference.p, difference.p_chi2)
         power = [_power(fit, accuracy) for accuracy in _ALTERNATIVES]
-        detectable = detectable_accuracy(
-            fit, worst=decision.POOR_REFERENCE, alpha=decision.ALPHA, power=decision.NEEDED_POWER
-        )
+        if decided.prevalence_p < ALPHA:
+            detectable = detectable_accuracy(
+                fit, worst=POOR_REFERENCE, alpha=ALPHA, power=NEEDED_POWER
+            )
     chosen = {"gold_standard": gold, "imperfect_reference": imperfect}.get(decided.verdict)
     return ReferenceResult(
         verdict=decided.verdict,
@@ -48,6 +50,7 @@ def reference(
         gold_standard=gold,
         imperfect_reference=imperfect,
         difference=test,
+        prevalence_p=decided.prevalence_p,
         power=power,
         detectable_accuracy=detectable,
         studies=list(map(_study, studies.names, studies.counts)),

@@ -71,10 +71,12 @@ class Decision:
         imperfect_fits = self.imperfect.fit.p >= FIT_ALPHA
         if rejected and not imperfect_fits:
             return "neither_fits"
+        # With equal prevalences model 2 is not identified and fits noise: the difference is
+        # significant far more often than its p says, and the power is overstated.
+        if self.prevalence_p >= ALPHA:
+            return "undetermined"
         if self.imperfect.difference.p < ALPHA and imperfect_fits:
-            # With equal prevalences model 2 is not identified. It then fits noise, and the
-            # difference is significant far more often than its p says.
-            return "imperfect_reference" if self.prevalence_p < ALPHA else "undetermined"
+            return "imperfect_reference"
         if rejected or self.imperfect.power < NEEDED_POWER:
             return "undetermined"
         return "gold_standard"

@@ -89,6 +89,8 @@ class ReferenceResult:
     gold_standard: Model
     imperfect_reference: Model | None
     difference: Test | None
+    prevalence_p: float
+    """The test that all studies have the same apparent prevalence."""
     power: list[Power]
     detectable_accuracy: float | None
     """The best reference that would have been told from a gold standard with a power of .80."""

@@ -60,11 +60,12 @@ def reason(decision: Decision, detectable: float | None) -> str:
             f"standard does ({compared}). Its sensitivity is estimated at "
             f"{short(other.fit.theta[2])} and its specificity at {short(other.fit.theta[3])}."
         )
-    if other.difference.p < ALPHA and other.fit.p >= FIT_ALPHA:
+    if decision.prevalence_p >= ALPHA:
         return (
-            f"An imperfect reference fits better than a gold standard ({compared}), but the "
-            f"studies do not differ significantly in prevalence ({_p(decision.prevalence_p)}). "
-            "Without such differences that model is not identified and often fits mere noise."
+            "The studies do not differ significantly in prevalence "
+            f"({_p(decision.prevalence_p)}). Only such differences reveal a reference's errors: "
+            "without them the imperfect-reference model is not identified, the test between "
+            "the models has no power, and its p and estimated power cannot be trusted."
         )
     if gold.p < FIT_ALPHA:
         return (

@@ -36,6 +36,10 @@ def reference_figure(result: ReferenceResult) -> Figure:
             height = row + 0.24 * (position - (len(models) - 1) / 2)
             accuracy.plot(model.intervals[name], [height] * 2, color=COLORS[position])
             accuracy.plot(getattr(model, name), height, **style)
+    # Good tests crowd into the upper left corner, so show no more of the square than is used.
+    reach = min(1, 1.25 * max(roc.dataLim.x1, 1 - roc.dataLim.y0, 0.1))
+    roc.plot([0, 1], [0, 1], color=GREY, linewidth=0.6, linestyle=":")
+    roc.set(xlim=(0, reach), ylim=(1 - reach, 1))
     accuracy.set_yticks([0, 1], ["Sensitivity", "Specificity"])
     accuracy.set(ylim=(1.6, -0.6), xlabel="Estimate and 95% interval")
     doubt = "" if result.accuracy else f"\n(not established: {summary.VERDICTS[result.verdict]})"
@@ -52,9 +56,8 @@ def _studies(axes: Axes, result: ReferenceResult) -> None:
     axes.scatter(x, y, area, facecolor="none", edgecolor=GREY, label="Studies", clip_on=False)
     if len(result.studies) <= _NUMBERED:
         for row in table.index:
-            axes.annotate(str(row + 1), (x[row], y[row]), (7, -3), textcoords="offset points")
-    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.6, linestyle=":")
-    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 − specificity", ylabel="Sensitivity")
+            axes.annotate(str(row + 1), (x[row], y[row]), (8, -3), textcoords="offset points")
+    axes.set(xlabel="1 − specificity", ylabel="Sensitivity")
     axes.set(title="The studies in ROC space", aspect="equal")
 
 

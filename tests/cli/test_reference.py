@@ -1,0 +1,48 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import taxosim
+from taxosim.reporting.reference import write_report
+
+
+def run(folder, *arguments):
+    command = [Path(sys.executable).with_name("taxosim"), "reference", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def test_an_example_gives_json_and_a_report_in_any_folder(tmp_path):
+    done = run(tmp_path, "mmse", "--json", "--out", "out")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == taxosim.reference("mmse").to_dict()
+    assert "Warning: " in done.stderr
+    assert (tmp_path / "out/reference.json").read_text() == done.stdout
+    assert (tmp_path / "out/reference.pdf").read_bytes().startswith(b"%PDF")
+    page = (tmp_path / "out/reference.html").read_text("utf-8")
+    for part in ["Verdict: imperfect reference", ".876 [.798, .956]", "Cullen 2005", "data:image"]:
+        assert part in page
+
+
+def test_bad_input_is_one_line_and_writes_nothing(tmp_path):
+    done = run(tmp_path, "none.csv", "--out", "out")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr == "taxosim: There is no file none.csv.\n"
+    assert not list(tmp_path.iterdir())
+
+
+def test_names_stay_text_in_a_report_of_two_studies(tmp_path):
+    names = ["<script>alert(1)</script>", r"$\frac{$"]
+    frame = pd.DataFrame({"study": names, "TP": [9, 0], "FN": [2, 0], "FP": 3, "TN": 30})
+    page = write_report(taxosim.reference(frame), tmp_path).read_text("utf-8")
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+    assert names[1] in page
+
+
+def test_the_figure_puts_each_study_at_its_accuracy():
+    roc = taxosim.reference("audit").plot().axes[0]
+    assert roc.collections[0].get_offsets()[0].tolist() == pytest.approx([6 / 156, 58 / 105])

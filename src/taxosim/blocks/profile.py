@@ -90,6 +90,7 @@ class Verdict(_Profiled):
             self.output("ccfi", "Classic CCFI"),
             self.output("skew_adjusted_ccfi", "Skew-adjusted CCFI"),
             *[peak] * self.profile,
+            Output("flat_trait_ccfi", "Mean CCFI against a trait that may be flat"),
             Output("verdict", "Verdict", dtype="str"),
         ]
 
@@ -109,6 +110,7 @@ class Verdict(_Profiled):
         results: dict[str, Any] = {
             "ccfi": found.classic.ccfi[:count],
             "skew_adjusted_ccfi": adjusted.ccfi[:count] if adjusted else np.full(count, np.nan),
+            "flat_trait_ccfi": found.check.flat if found.check else np.nan,
             "verdict": found.verdict.label,
         }
         if self.profile:

@@ -55,8 +55,8 @@ class Taxometric(Analysis):
     @cached_property
     def settings(self) -> Settings:
         names = {field.name for field in fields(Settings)} & type(self).model_fields.keys()
-        options = {name: getattr(self, name) for name in names}
-        return Settings(**options | {"procedures": tuple(self.procedures)})
+        options = {name: getattr(self, name) for name in names - {"procedures"}}
+        return Settings(procedures=tuple(self.procedures), **options)
 
     @model_validator(mode="after")
     def _valid_settings(self) -> "Taxometric":

@@ -13,7 +13,7 @@ from taxosim.taxometrics.populations import Seeds
 from taxosim.taxometrics.profile import height, peak, triangular
 from taxosim.taxometrics.settings import Settings
 from taxosim.taxometrics.skew import skewed_dimension
-from taxosim.taxometrics.verdict import PEAK_RANGE, Verdict, judge
+from taxosim.taxometrics.verdict import PEAK_RANGE, SkewCheck, Verdict, judge
 
 Spread = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterable[Any]]
 """``spread(function, shared, items)`` gives ``function(shared, item)`` for each item, in order.
@@ -71,6 +71,7 @@ class Assessment:
 
     classic: Index
     skew_adjusted: Index | None
+    check: SkewCheck | None
     verdict: Verdict
     base_rate: float
     taxon: Group
@@ -90,8 +91,9 @@ def _simulate(comparison: Comparison, item: tuple[str, Seeds, Group | None]) -> 
     kind, seeds, taxon = item
     if taxon is not None:
         return comparison.simulate(populations.categorical(comparison.data, taxon), seeds)
-    fit = skewed_dimension if kind == "skewed" else populations.dimensional
-    return comparison.simulate(fit(comparison.data), seeds)
+    if kind == "dimensional":
+        return comparison.simulate(populations.dimensional(comparison.data), seeds)
+    return comparison.simulate(skewed_dimension(comparison.data, may_be_flat=kind == "flat"), seeds)
 
 
 def _profile_index(base_rates: Floats, dimensional: Floats, categorical: Floats) -> Index:
@@ -108,7 +110,7 @@ def assess(question: Question, rng: np.random.Generator, spread: Spread = in_tur
     question = question.rows(order)
     comparison = Comparison(Indicators(question.x), question.settings)
     data, seeds, rates = comparison.data, comparison.seeds(rng), question.profile
-    kinds = ["dimensional", "skewed"][: 1 + (question.skew_adjust and data.k > 2)]
+    kinds = ["dimensional"] + ["skewed", "flat"] * (question.skew_adjust and data.k > 2)
     wanted: list[tuple[str, Seeds, Group | None]] = [(kind, seeds, None) for kind in kinds]
     if rates is None:
         taxon = question.taxon
@@ -132,12 +134,16 @@ def assess(question: Question, rng: np.random.Generator, spread: Spread = in_tur
         taxon = data.classify(base_rate)
         simulated["categorical"] = _simulate(comparison, ("categorical", seeds, taxon))
 
-    adjusted = indices[1] if "skewed" in kinds else None
-    check = (adjusted.ccfi[-1], adjusted.at_peak) if adjusted else ()
+    adjusted = check = None
+    if simulated.pop("flat", None):
+        adjusted, flat = indices[1:]
+        at_peak = flat.ccfi[-1] if flat.at_peak is None else flat.at_peak
+        check = SkewCheck(float(adjusted.ccfi[-1]), adjusted.at_peak, float(at_peak))
     return Assessment(
         classic=indices[0],
         skew_adjusted=adjusted,
-        verdict=judge(indices[0].ccfi[-1], *check),
+        check=check,
+        verdict=judge(indices[0].ccfi[-1], check),
         base_rate=base_rate,
         taxon=taxon[order.argsort()],
         formula_base_rates=with_mean(comparison.base_rates()),

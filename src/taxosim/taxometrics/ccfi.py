@@ -31,7 +31,9 @@ _BLOCK_VALUES = 90_000
 def ccfi(fit_dimensional: Floats, fit_categorical: Floats) -> Floats:
     """From 0, dimensional, to 1, categorical. Two perfect fits are equally good: .5."""
     both = fit_dimensional + fit_categorical
-    return np.divide(fit_dimensional, both, out=np.full(both.shape, 0.5), where=both != 0)
+    index = np.full(both.shape, 0.5)
+    np.divide(fit_dimensional, both, out=index, where=both != 0)
+    return index
 
 
 def with_mean(values: Floats) -> Floats:

@@ -44,7 +44,7 @@ class Curves(NamedTuple):
 
 def _average(curves: NDArray[np.float32]) -> Floats:
     total: Floats = np.add.reduce(curves, axis=(0, 1), dtype=np.float64)
-    return total / (curves.shape[0] * curves.shape[1])
+    return total / float(curves.shape[0] * curves.shape[1])
 
 
 def cut_positions(n: int, settings: Settings) -> NDArray[np.intp]:
@@ -57,7 +57,7 @@ def window_positions(n: int, settings: Settings) -> NDArray[np.intp]:
     """The start and stop of each of MAXEIG's windows, as for a slice: (windows, 2)."""
     size, step = settings.window(n)
     bounds = np.arange(settings.windows)[:, None] * step + [1, size]
-    return bounds.round().astype(np.intp) - np.array([1, 0])
+    return np.asarray(bounds.round() - [1, 0], dtype=np.intp)
 
 
 @lru_cache(maxsize=8)

@@ -7,7 +7,7 @@ of many tries and so leans categorical. Only both together overrule the classic 
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 LOWER, UPPER = 0.45, 0.55
 """The dual thresholds of Ruscio et al. (2010): from one to the other a CCFI is ambiguous."""
@@ -15,6 +15,18 @@ LOWER, UPPER = 0.45, 0.55
 PEAK_RANGE = (0.10, 0.90)
 """The base rates at which a profile's height counts. Beyond them the categorical population is
 hardly different from one dimension, and any profile drifts towards .5."""
+
+FLAT = 0.48
+"""A taxon must reach this against a flat trait, which can pass for a large, weak taxon."""
+
+
+class SkewCheck(NamedTuple):
+    """The skew-adjusted mean CCFI; its profile's height, if any; and the mean CCFI (or that
+    height) against a trait that may be flat as well as skewed."""
+
+    ccfi: float
+    at_peak: float | None
+    flat: float
 
 
 @dataclass(frozen=True)
@@ -29,24 +41,28 @@ def _number(value: float) -> str:
     return f"{value:.3f}".removeprefix("0")
 
 
-def judge(classic: float, adjusted: float | None = None, at_peak: float | None = None) -> Verdict:
-    """The verdict from the mean CCFIs; ``at_peak`` is the skew-adjusted profile's height."""
+def judge(classic: float, check: SkewCheck | None = None) -> Verdict:
+    """The verdict from the classic mean CCFI and, where there is one, the check for skew."""
     lead = f"The mean CCFI of {_number(classic)}"
     if classic < LOWER:
         return Verdict("dimensional", f"{lead} is below .45: one dimension fits best.")
     lead += " is above .55" if classic > UPPER else " lies between .45 and .55"
-    if adjusted is None:
+    if check is None:
         if classic > UPPER:
             return Verdict("categorical", f"{lead}, but a skewed trait could not be ruled out.")
         return Verdict("ambiguous", f"{lead}: neither structure fits clearly better.")
 
-    check, best = f"the skew-adjusted CCFI is {_number(adjusted)}", adjusted
-    if at_peak is not None:
-        check, best = f"{check} over the profile and {_number(at_peak)} at its peak", at_peak
-    if max(adjusted, best) < LOWER:
-        return Verdict("dimensional", f"{lead}, but {check}: one skewed dimension fits best.")
+    found, best = f"the skew-adjusted CCFI is {_number(check.ccfi)}", check.ccfi
+    if check.at_peak is not None:
+        best = check.at_peak
+        found += f" over the profile and {_number(best)} at its peak"
+    if max(check.ccfi, best) < LOWER:
+        return Verdict("dimensional", f"{lead}, but {found}: one skewed dimension fits best.")
     if classic <= UPPER:
-        return Verdict("ambiguous", f"{lead}, and {check}: no structure fits clearly best.")
-    if adjusted >= LOWER and best > UPPER:
-        return Verdict("categorical", f"{lead}, and {check}: skew does not explain the taxon.")
-    return Verdict("ambiguous", f"{lead}, but {check}: a skewed dimension may fit as well.")
+        return Verdict("ambiguous", f"{lead}, and {found}: no structure fits clearly best.")
+    if best <= UPPER:
+        return Verdict("ambiguous", f"{lead}, but {found}: a skewed dimension may fit as well.")
+    if check.flat < FLAT:
+        flat = f"against a flat trait the CCFI is only {_number(check.flat)}"
+        return Verdict("ambiguous", f"{lead}, but {flat}: one flat dimension may fit as well.")
+    return Verdict("categorical", f"{lead}, and {found}: skew does not explain the taxon.")

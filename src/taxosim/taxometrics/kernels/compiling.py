@@ -56,7 +56,7 @@ class Locator(_CacheLocator):  # type: ignore[misc]
     """Points numba at ``cache_folder``, whose name already says that the sources are current."""
 
     def __init__(self, function: Any, path: str) -> None:
-        self._name, self._py_file = function.__name__, path
+        self._name, self._py_file = str(function.__name__), path
 
     def get_cache_path(self) -> str:
         return str(cache_folder())

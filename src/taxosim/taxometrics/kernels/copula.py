@@ -121,7 +121,7 @@ def split_marginals(
     """Each indicator's ordered values and codes, with the taxon's before the complement's."""
     values, codes = np.empty(ordered.shape, np.float32), np.empty(ordered.shape, np.uint32)
     for j in range(len(ordered)):
-        seen = 0
+        seen = np.int64(0)
         for i in range(ordered.shape[1]):
             member = np.int64(in_taxon[order[j, i]])
             place = np.uint64(member * seen + (1 - member) * (taxon + i - seen))

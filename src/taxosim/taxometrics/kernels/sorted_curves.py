@@ -130,9 +130,9 @@ def _rank_sum(values: Array, a: int, b: int, sums: Array, work: Any, codes: Arra
             position, counts[digit, byte] = position + counts[digit, byte], position
         for i in range(n):
             case = order[digit & 1, i]
-            byte = np.uint8(keys[case] >> 8 * digit)
-            order[1 - (digit & 1), counts[digit, byte]] = case
-            counts[digit, byte] += 1
+            bucket = np.uint8(keys[case] >> 8 * digit)
+            order[1 - (digit & 1), counts[digit, bucket]] = case
+            counts[digit, bucket] += 1
     code, previous = 0, keys[order[0, 0]]
     for i in range(n):
         case = order[0, i]

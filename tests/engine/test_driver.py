@@ -8,6 +8,7 @@ import pytest
 
 import taxosim
 from taxosim.engine import environment
+from taxosim.engine.task import Parcel, compute_batch
 from taxosim.errors import InputError, TaxosimError
 from tests.clusters.watching import until
 from tests.engine.support import (
@@ -166,3 +167,22 @@ def test_a_lost_scheduler_stops_the_run_with_its_work_stored(tmp_path):
             taxosim.run(toy(pause=0.01), samples=50_000, out=tmp_path, client=client)
     assert counts(tmp_path)[0] > 0
     assert counts(tmp_path)[1] == 0
+
+
+def test_a_task_that_overruns_returns_what_it_has_and_the_rest_is_not_lost(
+    client, reference, tmp_path
+):
+    below, [slow] = lowest(reference, 1)
+    spec = toy(fault="dawdle", below=below)
+    outcome = compute_batch(Parcel.of(taxosim.load_study(spec)), np.arange(slow - 1, slow + 7))
+    assert outcome.batch.samples.tolist() == [slow - 1, slow]
+    run = taxosim.run(spec, out=tmp_path, client=client)
+    assert run.cube.equals(reference)
+    assert run.provenance["legs"][0]["samples"] == 200
+
+
+def test_many_killers_each_fail_alone(fragile, reference, tmp_path):
+    below, killers = lowest(reference, 5)
+    run = taxosim.run(toy(fault="crash", below=below), out=tmp_path, client=fragile)
+    assert np.flatnonzero(run.cube.status != 1).tolist() == killers
+    assert counts(tmp_path) == (195, 5, 0)

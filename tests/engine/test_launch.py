@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import taxosim
+from taxosim.engine import environment
 from taxosim.errors import InputError
 from tests.clusters.watching import until
 from tests.engine.support import TOY, counts, cube_files, files, toy
@@ -134,3 +135,10 @@ def test_a_stopped_run_leaves_the_cluster_clean(client, tmp_path):
         taxosim.run(toy(pause=0.01), samples=10_000, out=tmp_path, time_limit=2, client=client)
     until(lambda: client.run_on_scheduler(state) == (0, plugins), 10)
     until(lambda: not any(client.run(lambda dask_worker: len(dask_worker.data)).values()), 10)
+
+
+def test_continuing_with_other_libraries_is_said_and_recorded(client, copy, capsys, monkeypatch):
+    monkeypatch.setitem(environment.versions(), "numpy", "9.0")
+    legs = taxosim.resume(copy, samples=210, client=client).provenance["legs"]
+    assert f"numpy {np.__version__}, now 9.0" in capsys.readouterr().err
+    assert [leg["versions"]["numpy"] for leg in legs] == [np.__version__, "9.0"]

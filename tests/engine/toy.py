@@ -42,6 +42,8 @@ def _misbehave(fault, switch):
         raise ArithmeticError("no convergence")
     if fault == "warn":
         warnings.warn("nearly singular", stacklevel=1)
+    if fault == "dawdle":
+        time.sleep(3.5)
     if fault == "crash":
         os.kill(os.getpid(), signal.SIGKILL)
     if fault == "hog":

@@ -8,6 +8,7 @@ from itertools import takewhile
 import numpy as np
 from distributed import KilledWorker
 from distributed.client import ClosedClientError
+from numpy.typing import NDArray
 
 from taxosim.clusters import Pool
 from taxosim.engine.isolation import compute_isolated
@@ -22,7 +23,7 @@ from taxosim.errors import Stopped, TaxosimError
 _CHUNKS_PER_TASK = 4
 _POLL_SECONDS = 0.2
 _ISOLATED_TASK_SECONDS = 3.0
-_SPLIT = 8
+_SPLIT = 4
 _PATIENCE = 3
 _FAILURES_TO_GIVE_UP = 50
 _SCHEDULER_LOST = "The connection to the Dask scheduler was lost."
@@ -61,7 +62,7 @@ class Driver:
                 if isinstance(result, Exception):
                     self._recover(task, result)
                 else:
-                    self._book(result)
+                    self._book(task, result)
             self._check_some_succeed()
             self._ledger.flush_if_due()
             self._report()
@@ -91,18 +92,22 @@ class Driver:
             return Task(compute_isolated, self._backlog.take(size))
         return Task(compute_batch, self._backlog.take(size))
 
-    def _book(self, outcome: Outcome) -> None:
+    def _book(self, task: Task, outcome: Outcome) -> None:
         self._ledger.book(outcome)
-        self._crashes += len(outcome.crashes)
-        self._pacer.observe(sum(len(b.samples) for b in outcome.batches), outcome.wall_seconds)
+        self._crashes += outcome.crashes
+        finished = len(outcome.batch.samples)
+        self._pacer.observe(finished - outcome.crashes, outcome.wall_seconds)
+        if len(rest := task.samples[finished:]):
+            if task.compute is compute_isolated:
+                self._split(rest)
+            else:
+                self._backlog.put_back(rest)
 
     def _salvage(self, ended: list[tuple[Task, Outcome | Exception]]) -> None:
-        """Ctrl-C reaches the workers' children too, so a failure at this moment proves nothing."""
+        """Ctrl-C may reach the workers' children too, so a failure now proves nothing."""
         for _, result in ended:
-            if isinstance(result, Outcome) and not (
-                result.crashes or any(batch.failures for batch in result.batches)
-            ):
-                self._book(result)
+            if isinstance(result, Outcome) and not result.batch.failures:
+                self._ledger.book(result)
 
     def _recover(self, task: Task, error: Exception) -> None:
         if isinstance(error, KilledWorker):
@@ -125,12 +130,15 @@ class Driver:
         if task.compute is compute_batch:
             self._suspects.append(Task(compute_isolated, samples))
         elif len(samples) > 1:
-            parts = np.array_split(samples, min(_SPLIT, len(samples)))
-            self._suspects.extend(Task(compute_isolated, part) for part in parts)
+            self._split(samples)
         else:
             self._losses[int(samples[0])] += 1
             if self._losses[int(samples[0])] < _PATIENCE:
                 self._suspects.append(task)
+
+    def _split(self, samples: NDArray[np.int64]) -> None:
+        parts = np.array_split(samples, min(_SPLIT, len(samples)))
+        self._suspects.extend(Task(compute_isolated, part) for part in parts)
 
     def _check_losses(self) -> None:
         if lost := sorted(s for s, times in self._losses.items() if times >= _PATIENCE):

@@ -10,7 +10,7 @@ from json import loads
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
-_NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba")
+NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba")
 _OTHER_LIBRARIES = ("taxosim", "dask", "distributed", "xarray", "zarr")
 # Listing what cannot change a sample's numbers means that a new package is checked by default.
 _PLUMBING = {
@@ -28,14 +28,14 @@ _PLUMBING = {
 
 @cache
 def versions() -> dict[str, str]:
-    libraries = (*_OTHER_LIBRARIES, *_NUMERICAL_LIBRARIES)
+    libraries = (*_OTHER_LIBRARIES, *NUMERICAL_LIBRARIES)
     return {"python": platform.python_version(), **{name: version(name) for name in libraries}}
 
 
 @cache
 def numerics() -> dict[str, str]:
     """What must be equal in the driver and each worker. A block's version is part of its code."""
-    found = {name: version(name) for name in ("taxosim", *_NUMERICAL_LIBRARIES)}
+    found = {name: version(name) for name in ("taxosim", *NUMERICAL_LIBRARIES)}
     for package in sorted(path.parent for path in _PACKAGE.glob("*/__init__.py")):
         if package.name not in _PLUMBING:
             code = "".join(path.read_text("utf-8") for path in sorted(package.rglob("*.py")))

@@ -9,6 +9,7 @@ import os
 import signal
 import tempfile
 import threading
+import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,9 +21,9 @@ from numpy.typing import NDArray
 
 from taxosim.engine import environment
 from taxosim.engine.child import child
-from taxosim.engine.task import Outcome, Parcel, compute_batch
+from taxosim.engine.task import OVERRUN_SECONDS, Outcome, Parcel, compute_batch, joined
 from taxosim.errors import TaxosimError
-from taxosim.study.batch import Failure
+from taxosim.study.batch import Batch, Failure
 
 _DEATHS_TO_CONVICT = 2
 _KEPT_OUTPUT = 4000
@@ -35,9 +36,9 @@ def compute_isolated(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
     memory_limit = get_worker().memory_manager.memory_limit
     left = deque(samples.tolist())
     outcomes: list[Outcome] = []
-    crashes: dict[int, Failure] = {}
     deaths: Counter[int | None] = Counter()
-    while left:
+    deadline = time.monotonic() + OVERRUN_SECONDS
+    while left and not (outcomes and time.monotonic() > deadline):
         started, failure = _run_child(parcel, left, outcomes, memory_limit)
         if not left:
             break
@@ -46,10 +47,19 @@ def compute_isolated(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
         if deaths[suspect] == _DEATHS_TO_CONVICT:
             if not started:
                 raise RuntimeError(f"its child process cannot start:\n{failure.traceback}")
-            crashes[left.popleft()] = failure
-    batches = [batch for outcome in outcomes for batch in outcome.batches]
-    seconds = sum(outcome.wall_seconds for outcome in outcomes)
-    return Outcome(batches, crashes, seconds, environment.processor())
+            outcomes.append(_crash(parcel, left.popleft(), failure))
+    return Outcome(
+        joined([outcome.batch for outcome in outcomes]),
+        sum(outcome.crashes for outcome in outcomes),
+        sum(outcome.wall_seconds for outcome in outcomes),
+        environment.processor(),
+    )
+
+
+def _crash(parcel: Parcel, sample: int, failure: Failure) -> Outcome:
+    study, samples = parcel.unpack(), np.array([sample], dtype=np.int64)
+    values = {v.name: v.blank(1) for v in study.variables} | study.design_values(samples)
+    return Outcome(Batch(samples, values, {sample: failure}, {}, 0.0), 1, 0.0, "")
 
 
 def prepare_isolated(parcel: Parcel) -> None:

@@ -155,6 +155,11 @@ def _compute(
 ) -> None:
     from taxosim.engine.driver import Driver
 
+    if changes := ledger.changed_libraries():
+        display.say(
+            f"Warning: the run began with other libraries ({changes}). New samples may differ "
+            "from those that the old ones would have given."
+        )
     with connect(where, logs=folder.logs) as pool:
         for _ in range(_PASSES):
             Driver(ledger, pool, stop, display).run()

@@ -5,15 +5,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
-
 from taxosim.engine import environment
 from taxosim.engine.task import Outcome
 from taxosim.store.folder import Folder
 from taxosim.store.manifest import Leg, Manifest
 from taxosim.store.survey import Tally
 from taxosim.store.writer import Writer
-from taxosim.study.batch import Batch, Failure
+from taxosim.study.batch import Failure
 from taxosim.study.study import Study
 
 FLUSH_SECONDS = 3.0
@@ -37,25 +35,30 @@ class Ledger:
         self.tally, damaged = self.writer.mend(retry_failed=retry_failed)
         return damaged
 
+    def changed_libraries(self) -> str:
+        """The numerical libraries whose versions are not those that created the run."""
+        return "; ".join(
+            f"{name} {old}, now {new}"
+            for name, old, new in environment.differences(self.manifest.versions, self.leg.versions)
+            if name in environment.NUMERICAL_LIBRARIES
+        )
+
     def book(self, outcome: Outcome) -> None:
         if self._start is None:
             # The wait for the first worker, hours in a queue, is no part of the speed.
             self._start = time.monotonic() - outcome.wall_seconds
-        crashed = [self._crashed(outcome.crashes)] if outcome.crashes else []
-        samples = 0
-        for batch in outcome.batches + crashed:
-            self.writer.add(batch)
-            samples += len(batch.samples)
-            self.tally.failed += len(batch.failures)
-            self.tally.done += len(batch.samples) - len(batch.failures)
-            self.last_failure = next(iter(batch.failures.values()), self.last_failure)
+        batch, samples = outcome.batch, len(outcome.batch.samples)
+        self.writer.add(batch)
+        self.last_failure = next(iter(batch.failures.values()), self.last_failure)
+        self.tally.failed += len(batch.failures)
+        self.tally.done += samples - len(batch.failures)
         self.tally.pending = max(self.tally.pending - samples, 0)
         self.leg = replace(
             self.leg,
             processors=sorted({*self.leg.processors, outcome.processor}),
             samples=self.leg.samples + samples,
             wall_seconds=time.monotonic() - self._start,
-            processor_seconds=self.leg.processor_seconds + sum(b.seconds for b in outcome.batches),
+            processor_seconds=self.leg.processor_seconds + batch.seconds,
         )
 
     def flush_if_due(self) -> None:
@@ -68,8 +71,3 @@ class Ledger:
             replace(self.manifest, legs=[*self.manifest.legs, self.leg]).save(self._folder)
             self._saved = self.leg
         self._flushed = time.monotonic()
-
-    def _crashed(self, crashes: dict[int, Failure]) -> Batch:
-        samples = np.array(sorted(crashes), dtype=np.int64)
-        missing = {v.name: v.blank(len(samples)) for v in self.manifest.variables}
-        return Batch(samples, missing | self.study.design_values(samples), crashes, {}, 0.0)

@@ -17,10 +17,13 @@ from threadpoolctl import threadpool_limits
 
 from taxosim.engine import environment
 from taxosim.errors import InputError
-from taxosim.study.batch import Batch, Failure
+from taxosim.study.batch import Batch
 
 if TYPE_CHECKING:
     from taxosim.study.study import Study
+
+OVERRUN_SECONDS = 3.0
+_PARTS = 8
 
 
 class WorkerRefused(InputError):
@@ -29,10 +32,10 @@ class WorkerRefused(InputError):
 
 @dataclass(frozen=True)
 class Outcome:
-    """A task's results. ``crashes`` are the samples that ended their process, and so have none."""
+    """The results of a task's first samples, usually all. ``crashes`` ended their process."""
 
-    batches: list[Batch]
-    crashes: dict[int, Failure]
+    batch: Batch
+    crashes: int
     wall_seconds: float
     processor: str
 
@@ -58,6 +61,12 @@ class Parcel:
                 f"A worker on {socket.gethostname()} has other numerics than the driver and was "
                 f"refused: {listed}. Give all workers the driver's environment."
             )
+
+    def compute(self, samples: NDArray[np.int64]) -> Batch:
+        """All these samples, on a worker that is fit for them."""
+        self.admit_worker()
+        with _ONE_THREAD:
+            return self.unpack().compute(samples)
 
     def unpack(self) -> "Study":
         return _unpickle(self.study)
@@ -97,9 +106,23 @@ _ONE_THREAD = _OneThread()
 
 
 def compute_batch(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
+    """Samples may cost far more than the last ones did, so a task that overruns ends early."""
     parcel.admit_worker()
-    study = parcel.unpack()
-    start = time.perf_counter()
+    parcel.unpack()  # Before the clock starts, since the first time it imports the blocks.
+    batches, start = [], time.perf_counter()
     with _ONE_THREAD:
-        batch = study.compute(samples)
-    return Outcome([batch], {}, time.perf_counter() - start, environment.processor())
+        for part in np.array_split(samples, min(_PARTS, len(samples))):
+            batches.append(parcel.compute(part))
+            if time.perf_counter() - start > OVERRUN_SECONDS:
+                break
+    return Outcome(joined(batches), 0, time.perf_counter() - start, environment.processor())
+
+
+def joined(batches: list[Batch]) -> Batch:
+    return Batch(
+        np.concatenate([batch.samples for batch in batches]),
+        {name: np.concatenate([b.values[name] for b in batches]) for name in batches[0].values},
+        {sample: entry for batch in batches for sample, entry in batch.failures.items()},
+        {sample: entry for batch in batches for sample, entry in batch.warnings.items()},
+        sum(batch.seconds for batch in batches),
+    )

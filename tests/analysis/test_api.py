@@ -65,16 +65,13 @@ def test_row_order_changes_nothing(options, k):
     assert first.panels.equals(second.panels)
 
 
-def test_units_and_column_order_change_nothing_beyond_monte_carlo_error():
-    data = indicators(categories=7)
-
-    def ccfis(frame):
-        results = [quick(frame, comparison_samples=100, seed=seed) for seed in range(4)]
-        return np.mean([[*r.ccfi.values(), *r.skew_adjusted_ccfi.values()] for r in results], 0)
-
-    rescaled = data * [1000, 1e-4, 2.54, 1] + [0, 0, 0.25, 1e6]
-    assert ccfis(rescaled) == pytest.approx(ccfis(data), abs=1e-3)
-    assert ccfis(data.iloc[:, ::-1]) == pytest.approx(ccfis(data), abs=0.025)
+@pytest.mark.parametrize("k", [2, 5])
+def test_units_and_column_order_change_nothing(k):
+    data = indicators(categories=7, k=k)
+    expected = quick(data).ccfi
+    rescaled = data.assign(x1=1000 * data.x1 + 1e6, x2=1e-4 * data.x2)
+    assert quick(rescaled).ccfi == pytest.approx(expected, abs=1e-4)
+    assert quick(data.iloc[:, ::-1]).ccfi == expected
 
 
 def test_frames_arrays_and_files_agree(tmp_path):

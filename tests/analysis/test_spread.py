@@ -1,4 +1,7 @@
+import os
+import re
 import time
+from operator import call
 
 import pytest
 
@@ -28,14 +31,20 @@ def test_a_cluster_gives_the_same_and_is_left_clean(on_one_thread, client):
     assert not client.who_has()
 
 
-def meter(items):
-    return spread.Meter("Test", items=items, each=1, visible=False)
+def test_only_long_work_on_small_data_starts_processes():
+    def places(values, seconds):
+        with spread.Computer(Where(workers=2), values=values) as computer:
+            computer.expect(seconds, items=1)
+            return computer.spread(spread.Meter("", visible=False), call, call, [os.getpid])
+
+    assert places(3000, 1) == places(10**6, 1000) == [os.getpid()] != places(3000, 1000)
 
 
 def test_more_items_than_tasks_come_back_in_order(client, monkeypatch):
     monkeypatch.setattr(spread, "_MOST_TASKS", 3)
-    with spread.computing(Where(client=client), values=1) as compute:
-        assert compute(meter(8), pow, 2, range(8)) == [1, 2, 4, 8, 16, 32, 64, 128]
+    with spread.Computer(Where(client=client), values=1) as computer:
+        powers = computer.spread(spread.Meter("", visible=False), pow, 2, range(8))
+    assert powers == [1, 2, 4, 8, 16, 32, 64, 128]
 
 
 def test_a_worker_with_other_numerics_is_refused(client, monkeypatch):
@@ -53,6 +62,6 @@ def test_progress_shows_only_for_long_work(capsys, monkeypatch):
     assert "done" not in capsys.readouterr().err
     quick(indicators(), **OPTIONS)
     shown = capsys.readouterr()
-    assert "Comparison data: 60 of 60 samples done" in shown.err
+    assert re.search(r"Comparison data: 5 of (\d+) samples done.*\1 of \1 samples", shown.err, re.S)
     assert "Bootstrap: 4 of 4 samples done" in shown.err
     assert not shown.out

@@ -1,6 +1,7 @@
 """``taxosim.analyze``."""
 
 import os
+import time
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import fields
@@ -16,12 +17,13 @@ from taxosim.analysis.groups import Groups, read_groups
 from taxosim.analysis.method import OPTIONS, OWN_SETTINGS, Method, choose_method, family
 from taxosim.analysis.result import Analysis
 from taxosim.analysis.selection import Codes, Names, Selection, select
-from taxosim.analysis.spread import Meter, computing
+from taxosim.analysis.spread import Computer, Meter
 from taxosim.clusters import Where
 from taxosim.errors import InputError
 from taxosim.study.validation import unknown
 from taxosim.taxometrics.assessment import Assessment, Question, assess, bootstrap_errors
 from taxosim.taxometrics.indicators import Floats, Group, Indicators
+from taxosim.taxometrics.kernels.compiling import load_kernels
 from taxosim.taxometrics.settings import Settings
 
 _PLACES = tuple(field.name for field in fields(Where))
@@ -101,7 +103,7 @@ def _analyze_cases(
     settings.check_cases(n)
     given = _given_taxon(cases, method, notes)
     question = Question(
-        x=cases.x,
+        x=cases.x[:, cases.column_order()],
         settings=settings,
         taxon=cases.taxon if method.profile is None else None,
         base_rate=method.base_rate,
@@ -155,16 +157,18 @@ def _compute(
     question: Question, method: Method, where: Where, *, progress: bool
 ) -> tuple[Assessment, Floats | None]:
     first, second = np.random.default_rng(method.seed).spawn(2)
-    populations = 1 + question.skew_adjust + (1 if method.profile is None else len(method.profile))
     each = question.settings.comparison_samples
-    with computing(where, values=question.x.size) as spread:
-        meter = Meter("Comparison data", items=populations, each=each, visible=progress)
-        with closing(meter):
-            assessment = assess(question, first, partial(spread, meter))
-        if not method.bootstrap:
+    points = 0 if method.profile is None else len(method.profile)
+    load_kernels()
+    with Computer(where, values=question.x.size) as computer:
+        start = time.process_time()
+        with closing(Meter("Comparison data", each=each, later=points, visible=progress)) as meter:
+            assessment = assess(question, first, partial(computer.spread, meter))
+        if not (resamples := method.bootstrap):
             return assessment, None
-        with closing(Meter("Bootstrap", items=method.bootstrap, each=1, visible=progress)) as meter:
-            errors = bootstrap_errors(question, method.bootstrap, second, partial(spread, meter))
+        computer.expect((time.process_time() - start) * resamples, items=resamples)
+        with closing(Meter("Bootstrap", visible=progress)) as meter:
+            errors = bootstrap_errors(question, resamples, second, partial(computer.spread, meter))
     return assessment, errors
 
 

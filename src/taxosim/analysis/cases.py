@@ -36,6 +36,15 @@ class Cases:
     ids: pd.DataFrame
     warnings: list[str]
 
+    def column_order(self) -> NDArray[np.intp]:
+        """An order of the indicators that depends on neither their places, names nor units.
+
+        Computing in it gives each indicator the same random numbers however the file is arranged.
+        """
+        z = (self.x - self.x.mean(axis=0)) / self.x.std(axis=0)
+        with_total, skew = z.mean(axis=1) @ z / len(z), (z * z * z).mean(axis=0)
+        return np.lexsort([skew.round(8), with_total.round(8)])
+
     def coded(self, taxon: Group) -> "pd.Series[int]":
         """For every row 2 in the taxon, 1 in the complement, and missing if it is incomplete."""
         values = np.full(len(self.complete), np.nan)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from taxosim.analysis.method import family
-from taxosim.taxometrics.assessment import Assessment, Question
+from taxosim.taxometrics.assessment import Assessment
 from taxosim.taxometrics.ccfi import Comparison
 from taxosim.taxometrics.curves import Curves
 from taxosim.taxometrics.indicators import Floats, Indicators, canonical_order
-from taxosim.taxometrics.settings import panel
+from taxosim.taxometrics.settings import Settings, panel
 
 
 def band(curves: Curves) -> dict[str, Floats]:
@@ -32,11 +32,11 @@ def averaged(assessment: Assessment) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def panels(question: Question, names: list[str]) -> pd.DataFrame:
+def panels(x: Floats, names: list[str], settings: Settings) -> pd.DataFrame:
     """A row for each point of each curve. ``x`` is the average over the procedure's curves."""
-    data = Indicators(question.x[canonical_order(question.x)])
+    data = Indicators(x[canonical_order(x)])
     parts = []
-    for procedure, curves in Comparison(data, question.settings, panels=True).observed.items():
+    for procedure, curves in Comparison(data, settings, panels=True).observed.items():
         roles, points = panel(procedure, data.k), len(curves.x)
         inputs = [" + ".join(names[j] for j in columns) for columns, _ in roles]
         outputs = [", ".join(names[j] for j in columns) for _, columns in roles]

@@ -105,7 +105,7 @@ class Analysis:
     @cached_property
     def panels(self) -> pd.DataFrame:
         """Every single curve of the data, with its input and output indicators."""
-        return curve_tables.panels(self.question, self.cases.names)
+        return curve_tables.panels(self.cases.x, self.cases.names, self.question.settings)
 
     @property
     def profile(self) -> pd.DataFrame | None:

@@ -1,4 +1,4 @@
-"""Where an analysis is computed: on threads of this process, or on the workers of a cluster.
+"""Where an analysis is computed: on threads of this process, or on a cluster's workers.
 
 Every item carries its own seeds, so the place and the order of computing change no number.
 """
@@ -6,11 +6,10 @@ Every item carries its own seeds, so the place and the order of computing change
 import pickle
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent import futures
-from contextlib import contextmanager
-from functools import partial
-from typing import Any
+from contextlib import ExitStack
+from typing import Any, Self
 from uuid import uuid4
 
 import psutil
@@ -29,53 +28,77 @@ Function = Callable[[Any, Any], Any]
 _QUIET_SECONDS = 2.0
 _GLANCE_SECONDS = 0.25
 _MOST_TASKS = 1000
+_LONG_SECONDS = 60.0
+_LARGE_VALUES = 100_000
 _BYTES_PER_VALUE = 120
 """What a thread needs for each value of the data, in a bootstrap."""
 
 
 class Meter:
-    """The progress of one stage, shown once it has lasted a while. An item is ``each`` samples."""
+    """The progress of one stage, shown once it has lasted a while.
 
-    def __init__(self, name: str, *, items: int, each: int, visible: bool) -> None:
+    An item is ``each`` samples, and ``later`` items will follow the first lot.
+    """
+
+    def __init__(self, name: str, *, each: int = 1, later: int = 0, visible: bool) -> None:
         self._display = Progress(name, visible=visible)
-        self._items, self._each, self._done = items, each, 0
+        self._each, self._later, self._done, self._pending = each, later, 0, 0
         self._start, self._shown = time.monotonic(), False
 
+    def begin(self, items: int) -> None:
+        self._pending, self._later = items + self._later, 0
+
     def advance(self, items: int, waiting: str | None = None) -> None:
-        self._done += items
+        self._done, self._pending = self._done + items, self._pending - items
         if time.monotonic() - self._start > _QUIET_SECONDS:
             self._shown = True
             self._display.update(self._tally(), waiting)
 
     def close(self) -> None:
-        if self._shown and self._done >= self._items:
+        if self._shown and not self._pending:
             self._display.finish(self._tally())
         self._display.close()
 
     def _tally(self) -> Tally:
-        pending = max(self._items - self._done, 0)
-        return Tally(done=self._done * self._each, failed=0, pending=pending * self._each)
+        return Tally(done=self._done * self._each, pending=self._pending * self._each)
 
 
-MeteredSpread = Callable[[Meter, Function, Any, Sequence[Any]], list[Any]]
-"""A ``taxometrics.assessment.Spread`` once it is given a meter."""
+class Computer(ExitStack):
+    """The means to compute on data with so many ``values``, for the length of a ``with`` block."""
 
-
-@contextmanager
-def computing(where: Where, *, values: int) -> Iterator[MeteredSpread]:
-    """The means to compute, for data with this many values."""
-    with threadpool_limits(1):
-        if any(place is not None for place in (where.cluster, where.scheduler, where.client)):
-            with connect(where) as pool:
-                yield partial(_on_cluster, pool)
-            return
-        # The kernels release the GIL, so threads use every core and start at once.
+    def __init__(self, where: Where, *, values: int) -> None:
+        super().__init__()
+        self._where, self._values = where, values
+        self._pool: Pool | None = None
         room = psutil.virtual_memory().available // (values * _BYTES_PER_VALUE)
-        threads = futures.ThreadPoolExecutor(where.workers or max(min(cpu_count(), room), 1))
-        try:
-            yield partial(_on_threads, threads)
-        finally:
-            threads.shutdown(cancel_futures=True)
+        self._cores = where.workers or max(min(cpu_count(), room), 1)
+        # The kernels release the GIL, so threads use several cores, and they start at once.
+        self._threads = futures.ThreadPoolExecutor(self._cores)
+
+    def __enter__(self) -> Self:
+        where = self._where
+        if any(place is not None for place in (where.cluster, where.scheduler, where.client)):
+            self._pool = self.enter_context(connect(where))
+        self.enter_context(threadpool_limits(1))
+        self.callback(self._threads.shutdown, cancel_futures=True)
+        return self
+
+    def expect(self, seconds: float, *, items: int) -> None:
+        """Start local processes if work of so many processor seconds will repay them.
+
+        On small data a sixth to two thirds of the time goes to Python between the kernels, which
+        threads cannot share. Large data spend it in the kernels, and processes would copy them.
+        """
+        worth = seconds > _LONG_SECONDS and self._values < _LARGE_VALUES
+        if self._pool is None and self._cores > 1 and worth:
+            self._pool = self.enter_context(connect(Where(workers=min(self._cores, items))))
+
+    def spread(self, meter: Meter, function: Function, shared: Any, items: Sequence[Any]) -> Any:
+        """A ``taxometrics.assessment.Spread``, once it is given a meter."""
+        meter.begin(len(items))
+        if self._pool is None:
+            return _on_threads(self._threads, meter, function, shared, items)
+        return _on_cluster(self._pool, meter, function, shared, items)
 
 
 def _on_threads(

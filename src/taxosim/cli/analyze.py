@@ -88,7 +88,7 @@ def analyze(
         Path | None, typer.Option(metavar="DIR", help="Write a report, figures and tables here.")
     ] = None,
     workers: Annotated[
-        int | None, _option("Where to compute", "N", "Threads here. Default: one per core.")
+        int | None, _option("Where to compute", "N", "Cores to use here. Default: all.")
     ] = None,
     cluster: Cluster = None,
     scheduler: Scheduler = None,

@@ -66,7 +66,7 @@ def test_the_report_of_a_users_study(tmp_path):
     assert "<script" not in text
     assert "&lt;script&gt;$\\frac$ &amp;" in text
     drawing = base64.b64decode(re.findall('base64,(.*?)"', text)[-1]).decode()
-    assert "<!-- _no -->" in drawing
+    assert " _no -->" in drawing
     assert {path.name for path in tmp_path.iterdir()} == {"run", "r.html", "figures"}
     for ending, start in {"pdf": b"%PDF", "png": b"\x89PNG", "svg": b"<?xml"}.items():
         saved = list((tmp_path / "figures").glob(f"*.{ending}"))

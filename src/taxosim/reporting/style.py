@@ -14,7 +14,7 @@ from taxosim.errors import InputError
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-"""Okabe and Ito's palette, which readers with colour blindness can tell apart."""
+"""Colours that readers with colour blindness can tell apart."""
 GREY = "#777777"
 WIDTH = 8.0
 

@@ -100,8 +100,8 @@ def display(frame: pd.DataFrame) -> Display:
     return Display(layout.title, columns, notes)
 
 
-def with_error(value: float, mcse: float, usual: int | None = None) -> str:
-    """A value to the last digit of its error, which gets two digits if it starts with 1.
+def with_error(value: float, mcse: float, usual: int = 0) -> str:
+    """A value to the last digit of its error, which has one digit, or two if it starts with 1.
 
     The ``usual`` decimal places of a column stand where they are just one more or less.
     """
@@ -110,7 +110,7 @@ def with_error(value: float, mcse: float, usual: int | None = None) -> str:
     if not mcse > 0:
         return f"{value:z.6g}" + (" ± 0" if mcse == 0 else "")
     places = _places(mcse)
-    if usual is not None and abs(usual - places) == 1 and round(mcse, usual):
+    if usual and abs(usual - places) == 1 and round(mcse, usual):
         places = usual
     if places > 8 or places < -6:
         digits = max(math.floor(math.log10(max(abs(value), mcse))) + places, 0)
@@ -119,7 +119,8 @@ def with_error(value: float, mcse: float, usual: int | None = None) -> str:
 
 
 def _places(mcse: float) -> int:
-    return -math.floor(math.log10(mcse / 1.95))
+    # Percentages are customarily given to one decimal, so errors from 2 to 10 keep it.
+    return 1 if 1 < mcse < 10 else -math.floor(math.log10(mcse / 1.95))
 
 
 def _counts(frame: pd.DataFrame, names: list[str]) -> tuple[dict[str, Column], list[str]]:
@@ -154,9 +155,7 @@ def _brackets(parts: list[str], separator: str) -> str:
 def _statistic(frame: pd.DataFrame, name: str, error: str, unit: str) -> Column:
     mcse = frame[error] if error in frame else [math.nan] * len(frame)
     places = [_places(error) for error in mcse if error > 0]
-    usual = median_high(places) if places else None
-    if unit and usual == 0:
-        usual = 1  # Percentages are customarily given to one decimal.
+    usual = median_high(places) if places else 0
     cells = [with_error(x, error, usual) for x, error in zip(frame[name], mcse, strict=True)]
     return Column(header(name, unit), cells, "number")
 

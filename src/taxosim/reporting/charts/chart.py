@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from taxosim.reporting.style import GREY
+from taxosim.tables.captions import subject
 from taxosim.tables.kinds import label_text
 from taxosim.tables.options import Table
 from taxosim.tables.selection import Cell, Part
@@ -25,6 +26,11 @@ class Chart:
     title: str
     caption: str
     figure: Figure
+
+
+def scope(table: Table) -> str:
+    """What a figure shows: its table's variables and samples."""
+    return subject(table) + (f" where {table.where}" if table.where else "")
 
 
 def series_name(series: Series, table: Table) -> str:
@@ -52,11 +58,16 @@ def thin(items: Sequence[T], most: int) -> list[T]:
     return [items[round(place)] for place in places]
 
 
+def entry(label: str) -> str:
+    """A label for a legend, from which matplotlib drops those that start with an underscore."""
+    return f" {label}" if label.startswith("_") else label
+
+
 def add_legend(figure: Figure, axes: Axes, *, least: int = 2) -> None:
     """Put the entries of one panel above all panels, unless there are too few to need it."""
     handles, labels = axes.get_legend_handles_labels()
     if len(labels) >= least:
-        columns = max(1, min(len(labels), 110 // (max(map(len, labels)) + 8)))
+        columns = max(1, min(len(labels), 125 // (max(map(len, labels)) + 8)))
         figure.legend(handles, labels, loc="outside upper center", ncols=columns)
 
 

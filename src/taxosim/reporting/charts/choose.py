@@ -55,7 +55,9 @@ def _narrow(source: Source, table: Any, most: int) -> Any:
         return table
     against = dict(table.baseline())
     results = {r: name for r, name in table.of.items() if r == against.get(RESULT, r)}
-    select = table.select | {dim: [label] for dim, label in against.items() if dim != RESULT}
+    dims = [dim for name in results.values() for dim in source.variables[name].dims]
+    chosen = table.select | {dim: [label] for dim, label in against.items()}
+    select = {dim: labels for dim, labels in chosen.items() if dim in dims}
     return table.model_copy(update={"of": results, "select": select, "against": {}})
 
 

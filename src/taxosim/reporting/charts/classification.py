@@ -5,10 +5,17 @@ from itertools import islice
 
 import numpy as np
 
-from taxosim.reporting.charts.chart import Chart, add_legend, mark, part_name, series_name
+from taxosim.reporting.charts.chart import (
+    Chart,
+    add_legend,
+    entry,
+    mark,
+    part_name,
+    scope,
+    series_name,
+)
 from taxosim.reporting.style import COLORS, panels
 from taxosim.tables import kinds, options
-from taxosim.tables.captions import subject
 from taxosim.tables.compute import column_levels
 from taxosim.tables.kinds import Group, label_text
 from taxosim.tables.selection import parts
@@ -35,14 +42,14 @@ def distributions(source: Source, table: options.Accuracy | options.Ambiguity) -
     for axes, part in zip(grid, shown, strict=True):
         for level in levels[: len(COLORS)]:
             counts, _ = np.histogram(part.values["of"][part.values["truth"] == level], edges)
-            axes.stairs(counts, edges, fill=True, alpha=0.55, label=label_text(level))
+            axes.stairs(counts, edges, fill=True, alpha=0.55, label=entry(label_text(level)))
         for threshold in thresholds(table):
             mark(axes, x=threshold)
         axes.set_title(series_name(part.series, table).replace(", ", "\n"))
     figure.supxlabel(_score_name(source, table))
     figure.supylabel("samples")
     add_legend(figure, grid[0])
-    caption = f"Histograms of {subject(table)}. Dotted lines are thresholds."
+    caption = f"Histograms of {scope(table)}. Dotted lines are thresholds."
     yield Chart("distributions", f"Distributions by {table.truth}", caption, figure)
 
 
@@ -58,13 +65,13 @@ def tradeoff(source: Source, table: options.Tradeoff) -> Iterator[Chart]:
                 name = part_name(part, table) + (f": {words}" if table.se else "")
                 style = "o-" if region == "fixed" else "s--"
                 values, errors = np.array([[e.value, e.mcse] for e in y]).T
-                (line,) = axes.plot(x, values, style, label=name)
+                (line,) = axes.plot(x, values, style, label=entry(name))
                 band = values - errors, np.minimum(values + errors, 100)
                 axes.fill_between(x, *band, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.set(xlabel="set aside as ambiguous (%)", ylabel="correct among the rest (%)")
     add_legend(figure, axes)
     caption = (
-        f"Decisions by {subject(table)} as the ambiguous region around {table.threshold:g} widens. "
+        f"Decisions by {scope(table)} as the ambiguous region around {table.threshold:g} widens. "
         "Higher is better. Bands are one Monte Carlo standard error either way."
     )
     yield Chart("tradeoff", "Accuracy against ambiguity", caption, figure)
@@ -85,12 +92,12 @@ def decisions(source: Source, table: options.Ambiguity | options.Shares) -> Iter
     for column in columns if isinstance(table, options.Shares) else _DECISIONS:
         widths = np.nan_to_num([row.estimate(column).value for _, row in rows])
         label, color = column.removeprefix("share_"), _DECISIONS.get(column)
-        axes.barh(range(len(rows)), widths, left=left, label=label, color=color)
+        axes.barh(range(len(rows)), widths, left=left, label=entry(label), color=color)
         left += widths
     axes.set_yticks(range(len(rows)), [name for name, _ in rows])
     axes.set(xlabel="samples (%)", xlim=(0, 100), ylim=(len(rows) - 0.4, -0.6))
     add_legend(figure, axes, least=1)
-    yield Chart("shares", "Shares of the outcomes", f"Outcomes of {subject(table)}.", figure)
+    yield Chart("shares", "Shares of the outcomes", f"Outcomes of {scope(table)}.", figure)
 
 
 def _score_name(source: Source, table: options.Table) -> str:

@@ -8,10 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from taxosim.reporting.charts.chart import Chart, add_legend, mark, series_name
+from taxosim.reporting.charts.chart import Chart, add_legend, entry, mark, scope, series_name
 from taxosim.reporting.style import COLORS, GREY, panels
 from taxosim.tables import options
-from taxosim.tables.captions import subject
 from taxosim.tables.display import header
 from taxosim.tables.estimates import Estimate, Floats
 from taxosim.tables.kinds import ROWS, Group, Row, label_text
@@ -34,7 +33,7 @@ def along_parameters(source: Source, table: options.Table, column: str) -> Itera
         for part in shown:
             centres, estimates = _binned(table, part, x[part.used], column)
             values, errors = [e.value for e in estimates], [e.mcse for e in estimates]
-            label = series_name(part.series, table)
+            label = entry(series_name(part.series, table))
             axes.errorbar(centres, values, errors, marker="o", elinewidth=0.6, label=label)
         axes.set_xlabel(name)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=bool(np.all(x[x == x] % 1 == 0))))
@@ -43,7 +42,7 @@ def along_parameters(source: Source, table: options.Table, column: str) -> Itera
     figure.supylabel(what)
     add_legend(figure, grid[0])
     caption = (
-        f"From {subject(table)}, over all other conditions, in bins of about equal count. "
+        f"From {scope(table)}, over all other conditions, in bins of about equal count. "
         "Bars are one Monte Carlo standard error either way."
     )
     title = "Accuracy" if column == "correct" else header(column, "").capitalize()
@@ -65,7 +64,7 @@ def _binned(
 
 
 def nested_loop(source: Source, table: options.Performance) -> Iterator[Chart]:
-    """Rücker and Schwarzer's plot: all cells along one axis, the last factor changing fastest."""
+    """All cells along one axis, the last factor changing fastest."""
     lines: list[tuple[str, dict[str, Row]]] = []
     cells: dict[str, Cell] = {}
     for series, own in islice(groupby(parts(source, table), lambda p: p.series), len(COLORS)):
@@ -94,7 +93,7 @@ def nested_loop(source: Source, table: options.Performance) -> Iterator[Chart]:
     _loops(grid[-1], [cells[key] for key in order])
     add_legend(figure, grid[0])
     caption = (
-        f"Performance of {subject(table)} in each of the {len(cells)} conditions, which the lowest "
+        f"Performance of {scope(table)} in each of the {len(cells)} conditions, which the lowest "
         "panel spells out. Bands are one Monte Carlo standard error either way; dotted lines "
         "are the ideal or nominal values."
     )
@@ -104,7 +103,7 @@ def nested_loop(source: Source, table: options.Performance) -> Iterator[Chart]:
 def _steps(axes: Axes, estimates: Sequence[Estimate], label: str, color: str) -> None:
     x = np.repeat(np.arange(len(estimates) + 1), 2)[1:-1]
     values, errors = np.repeat([[e.value, e.mcse] for e in estimates], 2, axis=0).T
-    axes.plot(x, values, label=label, color=color)
+    axes.plot(x, values, label=entry(label), color=color)
     axes.fill_between(x, values - errors, values + errors, color=color, alpha=0.2, linewidth=0)
 
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from taxosim.reporting.charts.chart import Chart, add_legend, mark, part_name, thin
+from taxosim.reporting.charts.chart import Chart, add_legend, mark, part_name, scope, thin
 from taxosim.reporting.style import COLORS, panels
 from taxosim.tables import options
-from taxosim.tables.captions import subject
 from taxosim.tables.estimates import Floats
 from taxosim.tables.kinds import interval, label_text
 from taxosim.tables.selection import Part, parts
@@ -36,7 +35,7 @@ def residual_boxes(source: Source, table: options.Residuals) -> Iterator[Chart]:
     _draw_boxes(right, absolute, "precision: absolute residual")
     right.tick_params(labelleft=False)
     mark(left, x=0)
-    caption = f"Residuals of {subject(table)}. {_BOXES}"
+    caption = f"Residuals of {scope(table)}. {_BOXES}"
     yield Chart("residuals", "Bias and precision", caption, figure)
 
 
@@ -59,7 +58,7 @@ def summary_boxes(source: Source, table: options.Summary) -> Iterator[Chart]:
     figure, grid = panels(len(boxes), columns=1, height=height, height_ratios=heights)
     for axes, (name, own) in zip(grid, boxes.items(), strict=True):
         _draw_boxes(axes, own, name)
-    yield Chart("boxes", "Spread over samples", f"Values of {subject(table)}. {_BOXES}", figure)
+    yield Chart("boxes", "Spread over samples", f"Values of {scope(table)}. {_BOXES}", figure)
 
 
 def _box(x: Floats, label: str) -> dict[str, Any]:
@@ -107,7 +106,7 @@ def zip_plot(source: Source, table: options.Performance) -> Iterator[Chart]:
     add_legend(figure, grid[0])
     some = f" These are {len(shown)} of the table's {len(zips)} rows." if zips[MAX_ZIPS:] else ""
     caption = (
-        f"Each line is an interval of {subject(table)}, ranked by the distance of its middle from "
+        f"Each line is an interval of {scope(table)}, ranked by the distance of its middle from "
         f"the truth in half-widths; at most {INTERVALS_DRAWN} evenly spaced ranks are drawn. With "
         f"nominal coverage the colour changes at the dotted line, {100 * table.level:g}%.{some}"
     )

@@ -147,7 +147,7 @@ def test_where_neither_model_fits_no_accuracy_is_the_answer():
 
 def test_a_rejected_gold_standard_without_a_better_rival_is_undetermined():
     counts = [[38, 13, 41, 108], [50, 15, 31, 104], [46, 13, 20, 121]]
-    result = assess(counts + [[63, 18, 14, 105], [78, 13, 23, 86], [92, 20, 27, 61]])
+    result = assess([*counts, [63, 18, 14, 105], [78, 13, 23, 86], [92, 20, 27, 61]])
     assert result.gold_standard.p < 0.01 < result.imperfect_reference.p
     assert result.verdict == "undetermined"
     assert "is rejected" in result.reason

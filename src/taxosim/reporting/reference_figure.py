@@ -43,7 +43,7 @@ def reference_figure(result: ReferenceResult) -> Figure:
     accuracy.set_yticks([0, 1], ["Sensitivity", "Specificity"])
     accuracy.set(ylim=(1.6, -0.6), xlabel="Estimate and 95% interval")
     doubt = "" if result.accuracy else f"\n(not established: {summary.VERDICTS[result.verdict]})"
-    accuracy.set_title(f"The test's accuracy{doubt}")
+    accuracy.set_title(f"The test's accuracy{doubt}", pad=12)
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
@@ -58,7 +58,8 @@ def _studies(axes: Axes, result: ReferenceResult) -> None:
         for row in table.index:
             axes.annotate(str(row + 1), (x[row], y[row]), (8, -3), textcoords="offset points")
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity")
-    axes.set(title="The studies in ROC space", aspect="equal")
+    axes.set_aspect("equal")
+    axes.set_title("The studies in ROC space", pad=12)
 
 
 def _path(axes: Axes, model: Model) -> None:

@@ -6,10 +6,12 @@ import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 
+import dask
 import xarray as xr
 from distributed import Client, LocalCluster
 
 import taxosim
+from taxosim.clusters.servers import NO_PROFILER
 
 TOY = Path(__file__).with_name("toy.toml")
 TAXOSIM = str(Path(sys.executable).with_name("taxosim"))
@@ -73,6 +75,7 @@ def flip(path, rng):
 @contextmanager
 def own_cluster(workers, threads=1, **options):
     """A client of a cluster such as users start themselves, with nannies, all on loopback."""
+    config = dask.config.set(NO_PROFILER)
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=threads,
@@ -83,5 +86,5 @@ def own_cluster(workers, threads=1, **options):
         silence_logs=60,
         **options,
     )
-    with cluster, Client(cluster, set_as_default=False) as client:
+    with config, cluster, Client(cluster, set_as_default=False) as client:
         yield client

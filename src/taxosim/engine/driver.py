@@ -16,7 +16,7 @@ from taxosim.engine.ledger import Ledger
 from taxosim.engine.pacing import Backlog, Pacer
 from taxosim.engine.progress import Progress
 from taxosim.engine.stopping import Stop
-from taxosim.engine.task import Outcome, Parcel, WorkerRefused, compute_batch
+from taxosim.engine.task import Outcome, Parcel, WorkerRefused, compute_timed
 from taxosim.engine.window import Task, Window
 from taxosim.errors import Stopped, TaxosimError
 
@@ -90,14 +90,13 @@ class Driver:
         if self._crashes > 1 and self._crashes * size > 0.02 * self._ledger.leg.samples:
             size = self._pacer.size(left, slots, _ISOLATED_TASK_SECONDS)
             return Task(compute_isolated, self._backlog.take(size))
-        return Task(compute_batch, self._backlog.take(size))
+        return Task(compute_timed, self._backlog.take(size))
 
     def _book(self, task: Task, outcome: Outcome) -> None:
         self._ledger.book(outcome)
         self._crashes += outcome.crashes
-        finished = len(outcome.batch.samples)
-        self._pacer.observe(finished - outcome.crashes, outcome.wall_seconds)
-        if len(rest := task.samples[finished:]):
+        self._pacer.observe(outcome.finished - outcome.crashes, outcome.wall_seconds)
+        if len(rest := task.samples[outcome.finished :]):
             if task.compute is compute_isolated:
                 self._split(rest)
             else:
@@ -106,7 +105,7 @@ class Driver:
     def _salvage(self, ended: list[tuple[Task, Outcome | Exception]]) -> None:
         """Ctrl-C may reach the workers' children too, so a failure now proves nothing."""
         for _, result in ended:
-            if isinstance(result, Outcome) and not result.batch.failures:
+            if isinstance(result, Outcome) and not any(b.failures for b in result.batches):
                 self._ledger.book(result)
 
     def _recover(self, task: Task, error: Exception) -> None:
@@ -127,7 +126,7 @@ class Driver:
     def _suspect(self, task: Task) -> None:
         """Dask has lost several workers with this task. That alone fails no sample."""
         samples = task.samples
-        if task.compute is compute_batch:
+        if task.compute is compute_timed:
             self._suspects.append(Task(compute_isolated, samples))
         elif len(samples) > 1:
             self._split(samples)

@@ -19,7 +19,6 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from taxosim.engine import environment
 from taxosim.engine.child import child
 from taxosim.engine.task import OVERRUN_SECONDS, Outcome, Parcel, compute_batch, joined
 from taxosim.errors import TaxosimError
@@ -48,18 +47,13 @@ def compute_isolated(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
             if not started:
                 raise RuntimeError(f"its child process cannot start:\n{failure.traceback}")
             outcomes.append(_crash(parcel, left.popleft(), failure))
-    return Outcome(
-        joined([outcome.batch for outcome in outcomes]),
-        sum(outcome.crashes for outcome in outcomes),
-        sum(outcome.wall_seconds for outcome in outcomes),
-        environment.processor(),
-    )
+    return joined(outcomes)
 
 
 def _crash(parcel: Parcel, sample: int, failure: Failure) -> Outcome:
     study, samples = parcel.unpack(), np.array([sample], dtype=np.int64)
     values = {v.name: v.blank(1) for v in study.variables} | study.design_values(samples)
-    return Outcome(Batch(samples, values, {sample: failure}, {}, 0.0), 1, 0.0, "")
+    return Outcome([Batch(samples, values, {sample: failure}, {}, 0.0)], 1, 0.0, "")
 
 
 def prepare_isolated(parcel: Parcel) -> None:

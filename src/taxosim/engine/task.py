@@ -34,10 +34,14 @@ class WorkerRefused(InputError):
 class Outcome:
     """The results of a task's first samples, usually all. ``crashes`` ended their process."""
 
-    batch: Batch
+    batches: list[Batch]
     crashes: int
     wall_seconds: float
     processor: str
+
+    @property
+    def finished(self) -> int:
+        return sum(len(batch.samples) for batch in self.batches)
 
 
 @dataclass(frozen=True)
@@ -61,12 +65,6 @@ class Parcel:
                 f"A worker on {socket.gethostname()} has other numerics than the driver and was "
                 f"refused: {listed}. Give all workers the driver's environment."
             )
-
-    def compute(self, samples: NDArray[np.int64]) -> Batch:
-        """All these samples, on a worker that is fit for them."""
-        self.admit_worker()
-        with _ONE_THREAD:
-            return self.unpack().compute(samples)
 
     def unpack(self) -> "Study":
         return _unpickle(self.study)
@@ -106,23 +104,36 @@ _ONE_THREAD = _OneThread()
 
 
 def compute_batch(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
-    """Samples may cost far more than the last ones did, so a task that overruns ends early."""
+    """All these samples, as one batch."""
     parcel.admit_worker()
-    parcel.unpack()  # Before the clock starts, since the first time it imports the blocks.
-    batches, start = [], time.perf_counter()
+    study = parcel.unpack()
+    start = time.perf_counter()
+    with _ONE_THREAD:
+        batch = study.compute(samples)
+    return Outcome([batch], 0, time.perf_counter() - start, environment.processor())
+
+
+def compute_timed(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
+    """Samples may cost far more than the last ones did, so a task that overruns ends early."""
+    outcomes = []
     with _ONE_THREAD:
         for part in np.array_split(samples, min(_PARTS, len(samples))):
-            batches.append(parcel.compute(part))
-            if time.perf_counter() - start > OVERRUN_SECONDS:
+            outcomes.append(compute_batch(parcel, part))
+            if sum(outcome.wall_seconds for outcome in outcomes) > OVERRUN_SECONDS:
                 break
-    return Outcome(joined(batches), 0, time.perf_counter() - start, environment.processor())
+    return joined(outcomes)
 
 
-def joined(batches: list[Batch]) -> Batch:
-    return Batch(
-        np.concatenate([batch.samples for batch in batches]),
-        {name: np.concatenate([b.values[name] for b in batches]) for name in batches[0].values},
-        {sample: entry for batch in batches for sample, entry in batch.failures.items()},
-        {sample: entry for batch in batches for sample, entry in batch.warnings.items()},
-        sum(batch.seconds for batch in batches),
+def joined(outcomes: list[Outcome]) -> Outcome:
+    """With a single batch, since the driver pays for each array that it receives."""
+    parts = [batch for outcome in outcomes for batch in outcome.batches]
+    whole = Batch(
+        np.concatenate([part.samples for part in parts]),
+        {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values},
+        {sample: entry for part in parts for sample, entry in part.failures.items()},
+        {sample: entry for part in parts for sample, entry in part.warnings.items()},
+        sum(part.seconds for part in parts),
     )
+    crashes = sum(outcome.crashes for outcome in outcomes)
+    seconds = sum(outcome.wall_seconds for outcome in outcomes)
+    return Outcome([whole], crashes, seconds, environment.processor())

@@ -118,4 +118,4 @@ def ratings(x: Floats, categories: int, centre: float | None = None) -> Floats:
     top = categories - 1
     z = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
     rated: Floats = np.round(0.3 * top * z + (top / 2 if centre is None else centre))
-    return np.abs(rated.clip(0, top))  # rounding leaves some zeros negative
+    return np.where(rated > 0, np.minimum(rated, top), 0.0)

@@ -101,6 +101,7 @@ def kernel(signature: str) -> Callable[[Function], Function]:
                 load_kernels()
             return compiled(*args)
 
+        call.signature = signature  # type: ignore[attr-defined]
         return cast(Function, call)
 
     return decorate

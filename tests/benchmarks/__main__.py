@@ -1,0 +1,19 @@
+"""Every benchmark in turn, each in a process of its own: ``python -m tests.benchmarks``."""
+
+import subprocess
+import sys
+
+NAMES = (
+    "rtaxometrics",
+    "method",
+    "overhead",
+    "scaling",
+    "user_block",
+    "tables",
+    "reading",
+    "startup",
+)
+
+for name in NAMES:
+    print(f"\n== {name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}"], check=True)

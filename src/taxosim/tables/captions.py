@@ -10,7 +10,13 @@ from taxosim.tables.kinds import label_text
 def subject(table: options.Table) -> str:
     """The variables of a table, with the labels that are the same in all rows."""
     single = {dim: labels[0] for dim, labels in table.select.items() if len(labels) == 1}
-    return " and ".join(table.results().values()) + (f" ({_assignments(single)})" if single else "")
+    names = list(table.results().values())
+    if isinstance(table, options.Performance) and table.lower and not table.of:
+        names = [
+            f"[{lower}, {upper}]" for lower, upper in zip(table.lower, table.upper, strict=True)
+        ]
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return listed + (f" ({_assignments(single)})" if single else "")
 
 
 def caption(table: options.Table) -> Iterator[str]:

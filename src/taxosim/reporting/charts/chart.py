@@ -1,8 +1,9 @@
 """A figure with its words, and the naming and thinning that all figures share."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -43,13 +44,21 @@ def series_name(series: Series, table: Table) -> str:
     return ", ".join([*labels, series.result] if len(table.results()) > 1 else labels)
 
 
-def cell_name(cell: Cell) -> str:
-    return ", ".join(f"{name} = {label_text(level)}" for name, level in cell.keys.items())
-
-
-def part_name(part: Part, table: Table) -> str:
-    names = [series_name(part.series, table), cell_name(part.cell)]
+def part_name(part: Part, table: Table, *, short: bool = False) -> str:
+    """A row's name. The ``short`` one leaves out the factors' names, which ``head_rows`` adds."""
+    levels = [
+        label_text(level) if short else f"{name} = {label_text(level)}"
+        for name, level in part.cell.keys.items()
+    ]
+    names = [series_name(part.series, table), *levels]
     return ", ".join(filter(None, names)) or part.series.result
+
+
+def head_rows(axes: Axes, cell: Cell) -> None:
+    """Name the factors once, above the labels of the rows."""
+    names = textwrap.fill(", ".join(cell.keys), 45)
+    place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+    axes.annotate(names, (0, 1), (-7, 2), ha="right", va="bottom", color=GREY, **place)
 
 
 def thin(items: Sequence[T], most: int) -> list[T]:

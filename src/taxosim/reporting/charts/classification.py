@@ -9,6 +9,7 @@ from taxosim.reporting.charts.chart import (
     Chart,
     add_legend,
     entry,
+    head_rows,
     mark,
     part_name,
     scope,
@@ -79,9 +80,10 @@ def tradeoff(source: Source, table: options.Tradeoff) -> Iterator[Chart]:
 
 def decisions(source: Source, table: options.Ambiguity | options.Shares) -> Iterator[Chart]:
     levels = column_levels(source, table)
+    shown = list(islice(parts(source, table), MAX_BARS + 1))
     rows = [
-        (part_name(part, table), row)
-        for part in islice(parts(source, table), MAX_BARS + 1)
+        (part_name(part, table, short=True), row)
+        for part in shown
         for row in kinds.ROWS[table.use](table, Group(part.values, levels=levels))
     ]
     if not 1 < len(rows) <= MAX_BARS:
@@ -96,6 +98,7 @@ def decisions(source: Source, table: options.Ambiguity | options.Shares) -> Iter
         left += widths
     axes.set_yticks(range(len(rows)), [name for name, _ in rows])
     axes.set(xlabel="samples (%)", xlim=(0, 100), ylim=(len(rows) - 0.4, -0.6))
+    head_rows(axes, shown[0].cell)
     add_legend(figure, axes, least=1)
     yield Chart("shares", "Shares of the outcomes", f"Outcomes of {scope(table)}.", figure)
 

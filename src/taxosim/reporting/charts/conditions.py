@@ -38,6 +38,7 @@ def along_parameters(source: Source, table: options.Table, column: str) -> Itera
         axes.set_xlabel(name)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=bool(np.all(x[x == x] % 1 == 0))))
         mark(axes, y=_nominal(table, column))
+    _keep_shares_in_range(grid[0], column)
     what = header(column, _row(table, shown[0]).estimate(column).unit)
     figure.supylabel(what)
     add_legend(figure, grid[0])
@@ -89,6 +90,7 @@ def nested_loop(source: Source, table: options.Performance) -> Iterator[Chart]:
         axes.set_ylabel(header(measure, next(iter(rows.values())).estimate(measure).unit))
         axes.tick_params(bottom=False)
         mark(axes, y=_nominal(table, measure))
+        _keep_shares_in_range(axes, measure)
     figure.align_ylabels()
     _loops(grid[-1], [cells[key] for key in order])
     add_legend(figure, grid[0])
@@ -124,6 +126,14 @@ def _loops(axes: Axes, cells: Sequence[Cell]) -> None:
 def _row(table: options.Table, part: Part, chosen: Any = slice(None)) -> Row:
     values = {option: column[chosen] for option, column in part.values.items()}
     return next(ROWS[table.use](table, Group(values)))
+
+
+def _keep_shares_in_range(axes: Axes, measure: str) -> None:
+    """An error band may reach past 0% or 100%; the axis does not follow it."""
+    if measure in ("correct", "coverage", "rejection"):
+        low, high = axes.get_ylim()
+        margin = 0.02 * (high - low)
+        axes.set_ylim(max(low, -margin), min(high, 100 + margin))
 
 
 def _nominal(table: options.Table, measure: str) -> float | None:

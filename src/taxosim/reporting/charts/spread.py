@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from taxosim.reporting.charts.chart import Chart, add_legend, mark, part_name, scope, thin
+from taxosim.reporting.charts.chart import (
+    Chart,
+    add_legend,
+    head_rows,
+    mark,
+    part_name,
+    scope,
+    thin,
+)
 from taxosim.reporting.style import COLORS, panels
 from taxosim.tables import options
 from taxosim.tables.estimates import Floats
@@ -26,14 +34,16 @@ def residual_boxes(source: Source, table: options.Residuals) -> Iterator[Chart]:
     for part in islice(parts(source, table), MAX_BOXES + 1):
         if part.used.size:
             truth: Any = part.values.get("truth", table.truth)
-            signed.append(_box(part.values["of"] - truth, part_name(part, table)))
-            absolute.append(_box(np.abs(part.values["of"] - truth), part_name(part, table)))
+            residuals, name = part.values["of"] - truth, part_name(part, table, short=True)
+            signed.append(_box(residuals, name))
+            absolute.append(_box(np.abs(residuals), name))
     if not 0 < len(signed) <= MAX_BOXES:
         return
     figure, (left, right) = panels(2, height=0.28 * len(signed) + 0.2)
     _draw_boxes(left, signed, f"bias: estimate − {label_text(table.truth)}")
     _draw_boxes(right, absolute, "precision: absolute residual")
     right.tick_params(labelleft=False)
+    head_rows(left, part.cell)
     mark(left, x=0)
     caption = f"Residuals of {scope(table)}. {_BOXES}"
     yield Chart("residuals", "Bias and precision", caption, figure)
@@ -49,7 +59,7 @@ def summary_boxes(source: Source, table: options.Summary) -> Iterator[Chart]:
         # A box says nothing of a flag.
         if not np.isin(part.values["of"], (0, 1)).all():
             alone = table.model_copy(update={"of": {part.series.result: variable.name}})
-            box = _box(part.values["of"], part_name(part, alone))
+            box = _box(part.values["of"], part_name(part, alone, short=True))
             boxes.setdefault(variable.long_name, []).append(box)
     if not boxes:
         return
@@ -58,6 +68,7 @@ def summary_boxes(source: Source, table: options.Summary) -> Iterator[Chart]:
     figure, grid = panels(len(boxes), columns=1, height=height, height_ratios=heights)
     for axes, (name, own) in zip(grid, boxes.items(), strict=True):
         _draw_boxes(axes, own, name)
+    head_rows(grid[0], part.cell)
     yield Chart("boxes", "Spread over samples", f"Values of {scope(table)}. {_BOXES}", figure)
 
 

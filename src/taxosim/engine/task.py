@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from taxosim.study.study import Study
 
 OVERRUN_SECONDS = 3.0
-_PARTS = 8
+_PARTS = 4
 
 
 class WorkerRefused(InputError):

@@ -48,6 +48,11 @@ def test_a_dimension_is_classified_by_its_totals(given, r):
     assert totals[data.group == 2].min() > totals[data.group == 1].max()
 
 
+def test_h_sets_the_weight_of_the_tails():
+    light, heavy = (generate("dimensional", n=5000, h=h).x1.kurt() for h in (-0.15, 0.15))
+    assert light < -0.5 < 1 < heavy
+
+
 def test_ratings_are_whole_numbers_around_their_centre():
     data = generate("dimensional", categories=5, rating_centre=1.2, trait="gamma")
     assert data.x1.dtype.kind == "i"

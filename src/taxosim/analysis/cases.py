@@ -54,8 +54,6 @@ class Cases:
 
 def as_table(data: Any, *, sheet: str | int | None, decimal: str | None) -> pd.DataFrame:
     """A file, a DataFrame, or an array, whose columns are called x1, x2, ..."""
-    if isinstance(data, dict):
-        data = pd.DataFrame(data)
     if not isinstance(data, str | os.PathLike | pd.DataFrame):
         try:
             rows, columns = np.shape(data)

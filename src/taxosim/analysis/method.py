@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, cast
 
+import numpy as np
+
 from taxosim.errors import InputError
 from taxosim.study.validation import unknown
 from taxosim.taxometrics.indicators import Floats
@@ -125,7 +127,7 @@ def choose_method(
 
 def _checked(name: str, value: Any) -> Any:
     if name == "procedures":
-        listed = value.split(",") if isinstance(value, str) else value
+        listed = value.split(",") if isinstance(value, str) else np.ravel(value)
         wanted = [str(each).strip().lower().replace("-", "") for each in listed]
         for each in wanted:
             if each not in FAMILIES:

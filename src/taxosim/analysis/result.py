@@ -71,6 +71,11 @@ class Analysis:
         return None if index is None else self._named(index.ccfi)
 
     @property
+    def flat_trait_ccfi(self) -> float | None:
+        """The mean CCFI, or its profile's height, against a trait that may be flat as well."""
+        return None if self.assessment.check is None else self.assessment.check.flat
+
+    @property
     def ccfi_se(self) -> ByProcedure | None:
         """Bootstrap standard errors."""
         return None if self.errors is None else self._named(self.errors[0])
@@ -145,7 +150,7 @@ class Analysis:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON: what is undefined is None."""
         check, profile = self.check, self.profile
-        names = ["verdict", "reason", "ccfi", "skew_adjusted_ccfi", "ccfi_se"]
+        names = ["verdict", "reason", "ccfi", "skew_adjusted_ccfi", "flat_trait_ccfi", "ccfi_se"]
         names += ["skew_adjusted_ccfi_se", "base_rate", "base_rate_estimates", "n", "k", "dropped"]
         found = {name: getattr(self, name) for name in names}
         found["profile"] = None

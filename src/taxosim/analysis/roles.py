@@ -27,22 +27,25 @@ def _words(name: str) -> str:
 
 
 def id_columns(table: pd.DataFrame) -> list[str]:
-    """Columns of whole numbers that are named like an ID, or that differ for every case and
-    either count the cases or are related to no other column.
+    """Columns of whole numbers that are named like an ID, or that differ for nearly every case
+    and either count the cases or are related to no other column.
     """
-    whole = [name for name in table if (table[name].dropna() % 1 == 0).all()]
+    whole = [str(name) for name in table if (table[name].dropna() % 1 == 0).all()]
     levels = {name: table[name].nunique() for name in whole}
-    unique = [name for name in whole if levels[name] == table[name].count() > _MOST_GROUPS]
-    counting = [name for name in unique if np.ptp(table[name].dropna()) < 2 * levels[name]]
+    many = [name for name in whole if levels[name] > _MOST_GROUPS]
+    unique = [name for name in many if levels[name] >= 0.95 * table[name].count()]
+    counting = [name for name in unique if _counts(table[name])]
     if 2 * len(counting) > table.shape[1]:  # indicators that were turned into ranks
         counting = []
-    return [
-        str(name)
-        for name in whole
-        if (_ID.fullmatch(_words(str(name))) and levels[name] > _MOST_GROUPS)
-        or name in counting
-        or (name in unique and _is_unrelated(table, str(name)))
-    ]
+    ids = [name for name in many if name in counting or _ID.fullmatch(_words(name))]
+    rest = table.drop(columns=ids)
+    return ids + [name for name in unique if name in rest and _is_unrelated(rest, name)]
+
+
+def _counts(column: "pd.Series[float]") -> bool:
+    """Whether the values mostly rise in equal steps, as 101, 102, 104, 105, 201, 202 do."""
+    steps = np.diff(np.unique(column.dropna()))
+    return bool((steps == steps.min()).mean() > 1 / 3)
 
 
 def _is_unrelated(table: pd.DataFrame, name: str) -> bool:

@@ -42,6 +42,8 @@ def select(
     keep: Names,
     missing: Codes,
 ) -> Selection:
+    if not isinstance(sums or {}, Mapping):
+        raise InputError("sums maps names to items, as in {'worry': ['w1', 'w2', 'w3']}")
     summed = {tidy(name): _resolve(frame, items, "[,+]") for name, items in (sums or {}).items()}
     for name, items in summed.items():
         if not name or not items:

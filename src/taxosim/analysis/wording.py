@@ -114,8 +114,7 @@ def methods(result: "Analysis") -> str:
         f"The analyses were run with taxosim {version('taxosim')} (seed {settings['seed']}).",
         *_data(result),
         f"The procedures were {_and(procedures)}.",
-        "Indicators were standardised, each procedure's curves were averaged, and cases tied on an "
-        "input counted as their mean.",
+        "Indicators were standardised, and each procedure's curves were averaged.",
         f"Curves were compared with those of {settings['comparison_samples']:,} samples from each "
         "population of dimensional and categorical comparison data by the Comparison Curve Fit "
         "Index (CCFI; Ruscio et al., 2018).",
@@ -124,7 +123,8 @@ def methods(result: "Analysis") -> str:
     if settings["skew_adjust"]:
         sentences.append(
             "A skew-adjusted CCFI, which is taxosim's own and not from the literature, put a "
-            "skewed latent dimension in the place of the normal one."
+            "skewed latent dimension in the place of the normal one. A categorical verdict also "
+            "had to hold against a dimension that could be flat."
         )
     if settings["bootstrap"]:
         sentences.append(
@@ -156,9 +156,9 @@ def _data(result: "Analysis") -> list[str]:
 
 def _procedure(name: str, settings: dict[str, Any]) -> str:
     if name == "mambac":
-        details = "{cuts} cuts, {end_cases} cases from each end"
+        details = "{cuts} cuts, {end_cases} cases from each end; tied cases averaged"
     elif name == "maxeig":
-        details = "{windows} windows with an overlap of {overlap:g}"
+        details = "{windows} windows with an overlap of {overlap:g}; tied cases averaged"
     elif name == "lmode":
         fit = "to the nearest point" if settings["lmode_fit"] == "nearest" else "on a common grid"
         details = "Bartlett factor scores; modes sought below {left_mode:g} and above "

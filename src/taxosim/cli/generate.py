@@ -28,7 +28,7 @@ def generate(
         Option(help="A dimension's shape: normal, lognormal, gamma, half_normal, uniform, ..."),
     ] = "g_and_h",
     g: Annotated[float, Option(help="Skews the scores; 0.3 is substantial.")] = 0.0,
-    h: Annotated[float, Option(help="Thickens their tails; 0.15 is substantial.")] = 0.0,
+    h: Annotated[float, Option(help="Thickens their tails, or below 0 thins them.")] = 0.0,
     quantiles: Annotated[
         bool, Option("--quantiles", help="Evenly spaced quantiles instead of random draws.")
     ] = False,

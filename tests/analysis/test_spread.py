@@ -32,8 +32,8 @@ def test_a_cluster_gives_the_same_and_is_left_clean(on_one_thread, client):
 
 
 def test_only_long_work_on_small_data_starts_processes():
-    def places(values, seconds):
-        with spread.Computer(Where(workers=2), values=values) as computer:
+    def places(cases, seconds):
+        with spread.Computer(Where(workers=2), cases=cases, indicators=3) as computer:
             computer.expect(seconds, items=1)
             return computer.spread(spread.Meter("", visible=False), call, call, [os.getpid])
 
@@ -42,7 +42,7 @@ def test_only_long_work_on_small_data_starts_processes():
 
 def test_more_items_than_tasks_come_back_in_order(client, monkeypatch):
     monkeypatch.setattr(spread, "_MOST_TASKS", 3)
-    with spread.Computer(Where(client=client), values=1) as computer:
+    with spread.Computer(Where(client=client), cases=1, indicators=1) as computer:
         powers = computer.spread(spread.Meter("", visible=False), pow, 2, range(8))
     assert powers == [1, 2, 4, 8, 16, 32, 64, 128]
 

@@ -160,7 +160,8 @@ def _compute(
     each = question.settings.comparison_samples
     points = 0 if method.profile is None else len(method.profile)
     load_kernels()
-    with Computer(where, values=question.x.size) as computer:
+    n, k = question.x.shape
+    with Computer(where, cases=n, indicators=k) as computer:
         start = time.process_time()
         with closing(Meter("Comparison data", each=each, later=points, visible=progress)) as meter:
             assessment = assess(question, first, partial(computer.spread, meter))

@@ -45,9 +45,12 @@ def first_redundant(table: pd.DataFrame, keep: list[str]) -> tuple[str, str] | N
 def _same_order(table: pd.DataFrame, first: str, second: str) -> bool:
     """Whether one column is the other, perhaps recoded, rescaled or reversed."""
     # Nearly every pair differs within its first rows, which saves ranking long columns.
-    for rows in (table[[first, second]].head(200), table[[first, second]]):
-        ranks = rows[first].rank()
-        if not any(ranks.equals(rows[second].rank(ascending=up)) for up in (True, False)):
+    for rows in (200, len(table)):
+        one, other = (
+            np.unique(table[name].to_numpy()[:rows], return_inverse=True)[1]
+            for name in (first, second)
+        )
+        if (one != other).any() and (one != other.max() - other).any():
             return False
     return True
 

@@ -30,8 +30,10 @@ _GLANCE_SECONDS = 0.25
 _MOST_TASKS = 1000
 _LONG_SECONDS = 60.0
 _LARGE_VALUES = 100_000
-_BYTES_PER_VALUE = 120
+_BYTES_PER_VALUE = 100
 """What a thread needs for each value of the data, in a bootstrap."""
+_BYTES_PER_CASE = 12_000
+"""What all threads may take by default: with the rest, under 2 GB for 100,000 cases."""
 
 
 class Meter:
@@ -64,13 +66,14 @@ class Meter:
 
 
 class Computer(ExitStack):
-    """The means to compute on data with so many ``values``, for the length of a ``with`` block."""
+    """The means to compute on data of this size, for the length of a ``with`` block."""
 
-    def __init__(self, where: Where, *, values: int) -> None:
+    def __init__(self, where: Where, *, cases: int, indicators: int) -> None:
         super().__init__()
-        self._where, self._values = where, values
+        self._where, self._values = where, cases * indicators
         self._pool: Pool | None = None
-        room = psutil.virtual_memory().available // (values * _BYTES_PER_VALUE)
+        budget = min(psutil.virtual_memory().available, _BYTES_PER_CASE * max(cases, 100_000))
+        room = budget // (self._values * _BYTES_PER_VALUE)
         self._cores = where.workers or max(min(cpu_count(), room), 1)
         # The kernels release the GIL, so threads use several cores, and they start at once.
         self._threads = futures.ThreadPoolExecutor(self._cores)

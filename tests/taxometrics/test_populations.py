@@ -13,7 +13,7 @@ from taxosim.taxometrics.kernels.normals import fill_normals
 from taxosim.taxometrics.kernels.sampling import padded
 from taxosim.taxometrics.populations import categorical, comparison_seeds, dimensional
 from taxosim.taxometrics.settings import Settings
-from taxosim.taxometrics.skew import cross_moments, skewed_dimension
+from taxosim.taxometrics.skew import cross_moments, skewed_dimensions
 from tests.taxometrics import twins
 from tests.taxometrics.examples import drawn, one_factor, quick, seeds
 
@@ -26,6 +26,10 @@ def normals_and_uniforms(seed, normals, uniforms):
 
 def draws(seed, normals, uniforms=16):
     return normals_and_uniforms(seed, np.empty(normals, "f4"), np.empty(uniforms, "f4"))
+
+
+def skewed_dimension(data):
+    return skewed_dimensions(data)[0]
 
 
 def first_seed(seed):
@@ -119,7 +123,7 @@ def test_trait_skew_is_the_least_squares_estimate():
 def test_only_the_flat_population_follows_a_uniform_trait():
     x = generation.shaped_dimension(np.random.default_rng(9), n=5000, k=4, r=0.6, trait="uniform")
     data = Indicators(x)
-    kurtosis = [stats.kurtosis(skewed_dimension(data, may_be_flat=flat).trait) for flat in (0, 1)]
+    kurtosis = [stats.kurtosis(each.trait) for each in skewed_dimensions(data)]
     assert_allclose(kurtosis, [0, -1.2], atol=0.15)
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from taxosim.taxometrics import populations
 from taxosim.taxometrics.ccfi import Comparison, CurveSet, ccfi, with_mean
 from taxosim.taxometrics.indicators import Floats, Group, Indicators, canonical_order
-from taxosim.taxometrics.populations import Seeds
+from taxosim.taxometrics.populations import Population, Seeds
 from taxosim.taxometrics.profile import height, peak, triangular
 from taxosim.taxometrics.settings import Settings
-from taxosim.taxometrics.skew import skewed_dimension
+from taxosim.taxometrics.skew import skewed_dimensions
 from taxosim.taxometrics.verdict import PEAK_RANGE, SkewCheck, Verdict, judge
 
 Spread = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterable[Any]]
@@ -39,6 +39,13 @@ class Question:
     base_rate: float | None = None
     profile: Floats | None = None
     skew_adjust: bool = True
+
+    def putative_taxon(self, data: Indicators) -> Group:
+        """The given taxon, or the classification at the given base rate."""
+        if self.taxon is not None:
+            return self.taxon
+        assert self.base_rate is not None
+        return data.classify(self.base_rate)
 
     def rows(self, rows: Any) -> "Question":
         """The same question about these cases."""
@@ -87,13 +94,8 @@ def fit_at(shared: tuple[Comparison, Seeds], base_rate: float) -> Floats:
     return comparison.fit(comparison.simulate(population, seeds))
 
 
-def _simulate(comparison: Comparison, item: tuple[str, Seeds, Group | None]) -> CurveSet:
-    kind, seeds, taxon = item
-    if taxon is not None:
-        return comparison.simulate(populations.categorical(comparison.data, taxon), seeds)
-    if kind == "dimensional":
-        return comparison.simulate(populations.dimensional(comparison.data), seeds)
-    return comparison.simulate(skewed_dimension(comparison.data, may_be_flat=kind == "flat"), seeds)
+def _simulate(comparison: Comparison, item: tuple[Population, Seeds]) -> CurveSet:
+    return comparison.simulate(*item)
 
 
 def _profile_index(base_rates: Floats, dimensional: Floats, categorical: Floats) -> Index:
@@ -110,29 +112,25 @@ def assess(question: Question, rng: np.random.Generator, spread: Spread = in_tur
     question = question.rows(order)
     comparison = Comparison(Indicators(question.x), question.settings)
     data, seeds, rates = comparison.data, comparison.seeds(rng), question.profile
-    kinds = ["dimensional"] + ["skewed", "flat"] * (question.skew_adjust and data.k > 2)
-    wanted: list[tuple[str, Seeds, Group | None]] = [(kind, seeds, None) for kind in kinds]
-    if rates is None:
-        taxon = question.taxon
-        if taxon is None:
-            assert question.base_rate is not None
-            taxon = data.classify(question.base_rate)
-        wanted.append(("categorical", comparison.seeds(rng), taxon))
-    found = spread(_simulate, comparison, wanted)
-    simulated = {item[0]: curves for item, curves in zip(wanted, found, strict=True)}
-    fits = {kind: comparison.fit(curves) for kind, curves in simulated.items()}
+    dimensions: dict[str, Population] = {"dimensional": populations.dimensional(data)}
+    if question.skew_adjust and data.k > 2:
+        dimensions["skewed"], dimensions["flat"] = skewed_dimensions(data)
+    found = spread(_simulate, comparison, [(each, seeds) for each in dimensions.values()])
+    simulated = dict(zip(dimensions, found, strict=True))
+    fits = [comparison.fit(curves) for curves in simulated.values()]
 
     if rates is None:
-        assert taxon is not None
-        indices = [Index(with_mean(ccfi(fits[kind], fits["categorical"]))) for kind in kinds]
-        base_rate = float(taxon.mean())
+        taxon = question.putative_taxon(data)
+        base_rate, seeds = float(taxon.mean()), comparison.seeds(rng)
     else:
-        categorical = np.array(list(spread(fit_at, (comparison, seeds), rates.tolist())))
-        indices = [_profile_index(rates, fits[kind], categorical) for kind in kinds]
-        assert indices[0].peaks is not None
-        base_rate = float(indices[0].peaks[-1])
+        profile = np.array(list(spread(fit_at, (comparison, seeds), rates.tolist())))
+        indices = [_profile_index(rates, fit, profile) for fit in fits]
+        base_rate = peak(rates, with_mean(ccfi(fits[0], profile).T)[-1])
         taxon = data.classify(base_rate)
-        simulated["categorical"] = _simulate(comparison, ("categorical", seeds, taxon))
+    simulated["categorical"] = comparison.simulate(populations.categorical(data, taxon), seeds)
+    if rates is None:
+        categorical = comparison.fit(simulated["categorical"])
+        indices = [Index(with_mean(ccfi(fit, categorical))) for fit in fits]
 
     adjusted = check = None
     if simulated.pop("flat", None):

@@ -140,15 +140,9 @@ def _fit_skew(model: _Model, integrals: Floats, wanted: CrossMoments) -> tuple[_
     return model, shown.fourth - wanted.fourth
 
 
-def _fit(data: Indicators, may_be_flat: bool) -> _Model:
-    scale = np.sqrt(data.n / (data.n - 1))
-    powers = np.array([1, 2])[:, None, None]
-    wanted = cross_moments((data.z * scale) ** powers, 1 / data.n, np.ones(data.k))
-    integrals = np.zeros((2, data.k, data.n + 1))
-    np.cumsum((data.ordered * scale) ** powers / data.n, axis=-1, out=integrals[..., 1:])
-    peaked, too_peaked = _fit_skew(_Model(wanted.loadings, 0.0, 0.0), integrals, wanted)
-    if too_peaked <= 0 or not may_be_flat:
-        return peaked
+def _fit_flatness(
+    peaked: _Model, too_peaked: float, integrals: Floats, wanted: CrossMoments
+) -> _Model:
     flat, still = _fit_skew(peaked._replace(flatness=1.0), integrals, wanted)
     if still >= 0:
         return flat if still < too_peaked else peaked
@@ -156,12 +150,24 @@ def _fit(data: Indicators, may_be_flat: bool) -> _Model:
     return _fit_skew(between, integrals, wanted)[0]
 
 
-def skewed_dimension(data: Indicators, *, may_be_flat: bool = False) -> SkewedDimension:
-    """The population fitted to data with at least three indicators."""
-    model = _fit(data, may_be_flat)
+def _population(data: Indicators, model: _Model) -> SkewedDimension:
     grid, below = model.latent()
     reached = ndtri(np.einsum("jgt,t->jg", below, _WEIGHTS).clip(1e-15, 1 - 1e-15))
     steps = ndtri(np.arange(1, data.n) / data.n)
     thresholds = np.array([np.interp(steps, *each) for each in zip(reached, grid, strict=True)])
     trait = model.trait(_LEVELS)
     return SkewedDimension(data.ordered, data.ordered_codes, trait, model.loadings, thresholds)
+
+
+def skewed_dimensions(data: Indicators) -> tuple[SkewedDimension, SkewedDimension]:
+    """For three or more indicators: the lognormal population, and the one that may be flat."""
+    scale = np.sqrt(data.n / (data.n - 1))
+    values, ordered = data.z * scale, data.ordered * scale
+    wanted = cross_moments(np.array([values, values**2]), 1 / data.n, np.ones(data.k))
+    integrals = np.zeros((2, data.k, data.n + 1))
+    np.cumsum(np.array([ordered, ordered**2]) / data.n, axis=-1, out=integrals[..., 1:])
+    model, too_peaked = _fit_skew(_Model(wanted.loadings, 0.0, 0.0), integrals, wanted)
+    skewed = _population(data, model)
+    if too_peaked <= 0:
+        return skewed, skewed
+    return skewed, _population(data, _fit_flatness(model, too_peaked, integrals, wanted))

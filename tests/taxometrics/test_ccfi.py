@@ -8,7 +8,7 @@ from scipy import stats
 from taxosim.taxometrics import base_rates, generation, profile
 from taxosim.taxometrics.assessment import Question, assess, bootstrap_errors
 from taxosim.taxometrics.ccfi import Comparison, with_mean
-from taxosim.taxometrics.indicators import Indicators
+from taxosim.taxometrics.indicators import Indicators, resampled_rows
 from taxosim.taxometrics.panels import curve_ccfis, subset_ccfi, trimmed_means
 from taxosim.taxometrics.settings import Settings
 from taxosim.taxometrics.verdict import SkewCheck, judge
@@ -58,6 +58,12 @@ def test_classification_cuts_at_the_nearest_boundary_between_totals():
     assert data.classify(0.01, smallest=20).sum() == 55
     untied = Indicators(one_factor(2, 200, 3))
     assert [untied.classify(rate, smallest=10).sum() for rate in (0, 0.253, 1)] == [10, 51, 190]
+
+
+def test_a_resample_keeps_both_groups():
+    rare, rng = np.arange(200) < 1, np.random.default_rng(0)
+    for x, taxon in (one_factor(0, 200, 3), rare), (rare[:, None] * np.ones(3), None):
+        assert all(rare[resampled_rows(x, taxon, rng)].any() for _ in range(20))
 
 
 def test_base_rate_formulas_recover_ideal_curves():

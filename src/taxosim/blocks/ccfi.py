@@ -123,9 +123,11 @@ class BootstrapSE(Taxometric):
         return [self.output("ccfi_se", "Bootstrap standard error of the CCFI")]
 
     def analyze(self, data: Any, parameters: Parameters, streams: Streams) -> Mapping[str, Any]:
+        from taxosim.taxometrics.indicators import resampled_rows
+
         x, taxon = unpack(data)
         cases, rng, found = streams("resamples"), streams("comparison"), []
         for _ in range(self.resamples):
-            rows = cases.integers(len(x), size=len(x))
+            rows = resampled_rows(x, taxon, cases)
             found.append(self.ccfis(x[rows], None if taxon is None else taxon[rows], rng))
         return {"ccfi_se": np.std(found, axis=0, ddof=1)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import model_validator
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 class BaseRateFormula(Taxometric):
     """The base rate by each procedure's formula."""
 
-    estimates_groups: ClassVar[bool] = False
+    @property
+    def estimates_groups(self) -> bool:
+        return False
 
     def outputs(self) -> Sequence[Output]:
         return [self.output("base_rate_formula", "Base rate by formula")]
@@ -29,8 +31,6 @@ class BaseRateFormula(Taxometric):
 
 
 class _Profiled(Taxometric):
-    estimates_groups: ClassVar[bool] = False
-
     lowest_base_rate: float = 0.025
     highest_base_rate: float = 0.975
     points: int = 39
@@ -47,6 +47,10 @@ class _Profiled(Taxometric):
 
 class Profile(_Profiled):
     """The CCFI at each base rate, the smoothed peak and five aggregates."""
+
+    @property
+    def estimates_groups(self) -> bool:
+        return False
 
     def outputs(self) -> Sequence[Output]:
         return [
@@ -83,6 +87,10 @@ class Verdict(_Profiled):
 
     mean: bool = True
     profile: bool = True
+
+    @property
+    def estimates_groups(self) -> bool:
+        return not self.profile
 
     def outputs(self) -> Sequence[Output]:
         peak = Output("skew_adjusted_peak", "Height of the skew-adjusted mean profile")

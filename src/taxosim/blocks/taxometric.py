@@ -41,7 +41,6 @@ class Taxometric(Analysis):
     """An analysis by some procedures; ``mean`` adds the mean over them as one more."""
 
     version: ClassVar[int] = 1
-    estimates_groups: ClassVar[bool] = True
 
     procedures: Sequence[Procedure] = list(Settings.procedures)
     mean: bool = False
@@ -62,6 +61,11 @@ class Taxometric(Analysis):
     def _valid_settings(self) -> "Taxometric":
         _ = self.settings
         return self
+
+    @property
+    def estimates_groups(self) -> bool:
+        """Whether it needs putative groups, and so MAMBAC and MAXEIG where none are given."""
+        return True
 
     def output(self, name: str, long_name: str, **dims: Sequence[Label]) -> Output:
         """A variable along ``procedure`` and these further dimensions."""

@@ -8,7 +8,13 @@ import numpy as np
 
 from taxosim.taxometrics import populations
 from taxosim.taxometrics.ccfi import Comparison, CurveSet, ccfi, with_mean
-from taxosim.taxometrics.indicators import Floats, Group, Indicators, canonical_order
+from taxosim.taxometrics.indicators import (
+    Floats,
+    Group,
+    Indicators,
+    canonical_order,
+    resampled_rows,
+)
 from taxosim.taxometrics.populations import Population, Seeds
 from taxosim.taxometrics.profile import height, peak, triangular
 from taxosim.taxometrics.settings import Settings
@@ -151,8 +157,8 @@ def assess(question: Question, rng: np.random.Generator, spread: Spread = in_tur
 
 
 def _resample(question: Question, seed: int) -> Floats:
-    rng, n = np.random.default_rng(seed), len(question.x)
-    found = assess(question.rows(rng.integers(n, size=n)), rng)
+    rng = np.random.default_rng(seed)
+    found = assess(question.rows(resampled_rows(question.x, question.taxon, rng)), rng)
     return np.array([index.ccfi for index in (found.classic, found.skew_adjusted) if index])
 
 

@@ -25,6 +25,17 @@ def canonical_order(x: Floats, taxon: Group | None = None) -> NDArray[np.intp]:
     return np.lexsort([*x.T] if taxon is None else [taxon, *x.T])
 
 
+def resampled_rows(x: Floats, taxon: Group | None, rng: np.random.Generator) -> NDArray[np.intp]:
+    """The rows of a bootstrap resample, drawn again if it could form no two groups."""
+    kinds = x if taxon is None else taxon
+    if (kinds == kinds[0]).all():
+        raise ValueError("all cases are alike, so no groups can be formed")
+    while True:
+        rows = rng.integers(len(x), size=len(x))
+        if (kinds[rows] != kinds[rows[0]]).any():
+            return rows
+
+
 class Indicators:
     """The columns of an (n, k) array with mean 0 and SD 1. A constant column becomes zeros."""
 

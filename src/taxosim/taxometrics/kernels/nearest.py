@@ -55,9 +55,10 @@ def _squares(data: Array, other: Array, shift: float, limit: float) -> float:
 
 @kernel("f8(f8[::1], f8[::1], f8[::1], f8[::1])")
 def nearest_fit(x: Array, y: Array, other_x: Array, other_y: Array) -> float:
-    """The root mean square distance to the other curve, at the best shift within [−1, 1].
+    """The root mean square distance to the other curve, at the best horizontal shift.
 
-    All x are first scaled so that the data's curve is as wide as it is high.
+    All x are first scaled so that the data's curve is as wide as it is high. Both curves are of
+    standardised scores, so the search ends at half that width to either side, and within ±1.
     """
     low, high = y[0], y[0]
     for i in range(POINTS):

@@ -113,7 +113,7 @@ def test_height_looks_only_inside_its_range():
         (0.49, (0.7, 0.8, 0.8), "ambiguous"),
         (0.7, (0.56, None, 0.56), "categorical"),
         (0.7, (0.5, None, 0.5), "ambiguous"),
-        (0.5, (0.4, None, 0.4), "dimensional"),
+        (0.5, (0.4, None, 0.38), "dimensional"),
         (0.45, None, "ambiguous"),
     ],
 )

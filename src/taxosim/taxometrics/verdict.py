@@ -1,12 +1,13 @@
 """From CCFIs to a verdict, with its reason. The study ``skewed_trait`` measures its errors.
 
 A skewed trait raises the classic CCFI, so a dimensional classic CCFI stands by itself, and any
-other is checked against the skew-adjusted one. A profile gives two readings of that check. Its
-aggregate takes in base rates far from the true one and so leans dimensional; its peak is the best
-of many tries and so leans categorical. Only both together overrule the classic CCFI.
+other is checked against traits of other shapes. A profile's aggregate takes in base rates far
+from the true one and so leans dimensional; its peak is the best of many tries and so leans
+categorical. It takes a low average of all the check's readings to overrule the classic CCFI.
 """
 
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 LOWER, UPPER = 0.45, 0.55
@@ -15,6 +16,9 @@ LOWER, UPPER = 0.45, 0.55
 PEAK_RANGE = (0.10, 0.90)
 """The base rates at which a profile's height counts. Beyond them the categorical population is
 hardly different from one dimension, and any profile drifts towards .5."""
+
+OVERRULING = 0.40
+"""Below this average a check says one dimension. Weak taxa in ratings often fall under .45."""
 
 FLAT = 0.48
 """A taxon must reach this against a flat trait, which can pass for a large, weak taxon."""
@@ -27,6 +31,10 @@ class SkewCheck(NamedTuple):
     ccfi: float
     at_peak: float | None
     flat: float
+
+    def average(self) -> float:
+        """The mean of the readings that there are."""
+        return fmean(reading for reading in self if reading is not None)
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ def judge(classic: float, check: SkewCheck | None = None) -> Verdict:
     if check.at_peak is not None:
         best = check.at_peak
         found += f" over the profile and {_number(best)} at its peak"
-    if max(check.ccfi, best) < LOWER:
+    if check.average() < OVERRULING:
         return Verdict("dimensional", f"{lead}, but {found}: one skewed dimension fits best.")
     if classic <= UPPER:
         return Verdict("ambiguous", f"{lead}, and {found}: no structure fits clearly best.")

@@ -11,7 +11,6 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 import taxosim
-from taxosim.clusters.servers import NO_PROFILER
 
 TOY = Path(__file__).with_name("toy.toml")
 TAXOSIM = str(Path(sys.executable).with_name("taxosim"))
@@ -75,7 +74,7 @@ def flip(path, rng):
 @contextmanager
 def own_cluster(workers, threads=1, **options):
     """A client of a cluster such as users start themselves, with nannies, all on loopback."""
-    config = dask.config.set(NO_PROFILER)
+    config = dask.config.set({"distributed.worker.profile.enabled": False})
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=threads,

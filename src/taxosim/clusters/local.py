@@ -29,5 +29,5 @@ def local_cluster(workers: int | None, log: Log) -> Iterator[Pool]:
                 except TaxosimError as error:
                     raise TaxosimError(f"{error}. Its log ends:\n{log.tail()}") from None
 
-            with closing(crew), tended_pool(hub, tend, every=0.1) as pool:
+            with closing(crew), tended_pool(hub, tend, every=0.25) as pool:
                 yield pool

@@ -13,8 +13,14 @@ from distributed import Client, Scheduler, Security, SpecCluster, Worker
 
 from taxosim.clusters.crew import Orders
 
-# The statistical profiler wakes a hundred times a second, for a dashboard that is not there.
-NO_PROFILER = {"distributed.worker.profile.enabled": False}
+# These wake up to a hundred times a second, for a dashboard that is not there.
+UNMONITORED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "2s",
+    "distributed.admin.tick.cycle": "1m",
+    "distributed.admin.system-monitor.interval": "1m",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 
 
 class PrivateScheduler(Scheduler):
@@ -66,7 +72,7 @@ def start_hub(host: str) -> Iterator[Hub]:
         "distributed.scheduler.idle-timeout": None,
         "distributed.scheduler.no-workers-timeout": None,
     }
-    with dask.config.set(NO_PROFILER | patient):
+    with dask.config.set(UNMONITORED | patient):
         cluster = SpecCluster(
             scheduler={"cls": PrivateScheduler, "options": options}, security=security
         )

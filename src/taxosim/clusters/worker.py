@@ -18,13 +18,13 @@ from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
 from taxosim.clusters.crew import READY, Orders
-from taxosim.clusters.servers import NO_PROFILER, PrivateWorker, worker_security
+from taxosim.clusters.servers import UNMONITORED, PrivateWorker, worker_security
 
 
 def main() -> None:
     faulthandler.enable()
     logging.getLogger("distributed").setLevel(logging.WARNING)
-    dask.config.set(NO_PROFILER)
+    dask.config.set(UNMONITORED)
     pipe = _take_standard_input()
     if line := pipe.readline():
         message = json.loads(line)

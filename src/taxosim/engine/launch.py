@@ -153,14 +153,15 @@ def _prepare(study: "Study") -> None:
 def _compute(
     ledger: "Ledger", folder: Folder, where: Where, stop: Stop, display: "Progress"
 ) -> None:
-    from taxosim.engine.driver import Driver
-
     if changes := ledger.changed_libraries():
         display.say(
             f"Warning: the run began with other libraries ({changes}). New samples may differ "
             "from those that the old ones would have given."
         )
     with connect(where, logs=folder.logs) as pool:
+        # Only now, so that local workers need not wait for this process to import Dask.
+        from taxosim.engine.driver import Driver
+
         for _ in range(_PASSES):
             Driver(ledger, pool, stop, display).run()
             _mend(ledger, display)

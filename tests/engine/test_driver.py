@@ -175,7 +175,7 @@ def test_a_task_that_overruns_returns_what_it_has_and_the_rest_is_not_lost(
     below, [slow] = lowest(reference, 1)
     spec = toy(fault="dawdle", below=below)
     outcome = compute_timed(Parcel.of(taxosim.load_study(spec)), np.arange(slow - 1, slow + 7))
-    assert outcome.batches[0].samples.tolist() == [slow - 1, slow]
+    assert outcome.batch.samples.tolist() == [slow - 1, slow]
     run = taxosim.run(spec, out=tmp_path, client=client)
     assert run.cube.equals(reference)
     assert run.provenance["legs"][0]["samples"] == 200

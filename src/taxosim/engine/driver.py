@@ -105,7 +105,7 @@ class Driver:
     def _salvage(self, ended: list[tuple[Task, Outcome | Exception]]) -> None:
         """Ctrl-C may reach the workers' children too, so a failure now proves nothing."""
         for _, result in ended:
-            if isinstance(result, Outcome) and not any(b.failures for b in result.batches):
+            if isinstance(result, Outcome) and not result.batch.failures:
                 self._ledger.book(result)
 
     def _recover(self, task: Task, error: Exception) -> None:

@@ -65,6 +65,6 @@ def graph(
 
 def _compute(parcel: Parcel, span: range) -> dict[str, NDArray[Any]]:
     samples = np.arange(span.start, span.stop)
-    (batch,) = compute_batch(parcel, samples).batches
+    batch = compute_batch(parcel, samples).batch
     status = np.where(np.isin(samples, list(batch.failures)), FAILED, DONE)
     return {STATUS.name: status.astype(STATUS.dtype), **batch.values}

@@ -53,7 +53,7 @@ def compute_isolated(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
 def _crash(parcel: Parcel, sample: int, failure: Failure) -> Outcome:
     study, samples = parcel.unpack(), np.array([sample], dtype=np.int64)
     values = {v.name: v.blank(1) for v in study.variables} | study.design_values(samples)
-    return Outcome([Batch(samples, values, {sample: failure}, {}, 0.0)], 1, 0.0, "")
+    return Outcome(Batch(samples, values, {sample: failure}, {}, 0.0), 0.0, crashes=1)
 
 
 def prepare_isolated(parcel: Parcel) -> None:

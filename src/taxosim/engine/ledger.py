@@ -47,18 +47,18 @@ class Ledger:
         if self._start is None:
             # The wait for the first worker, hours in a queue, is no part of the speed.
             self._start = time.monotonic() - outcome.wall_seconds
-        for batch in outcome.batches:
-            self.writer.add(batch)
-            self.last_failure = next(iter(batch.failures.values()), self.last_failure)
-            self.tally.failed += len(batch.failures)
-            self.tally.done += len(batch.samples) - len(batch.failures)
+        batch = outcome.batch
+        self.writer.add(batch)
+        self.last_failure = next(iter(batch.failures.values()), self.last_failure)
+        self.tally.failed += len(batch.failures)
+        self.tally.done += outcome.finished - len(batch.failures)
         self.tally.pending = max(self.tally.pending - outcome.finished, 0)
         self.leg = replace(
             self.leg,
             processors=sorted({*self.leg.processors, outcome.processor}),
             samples=self.leg.samples + outcome.finished,
             wall_seconds=time.monotonic() - self._start,
-            processor_seconds=self.leg.processor_seconds + sum(b.seconds for b in outcome.batches),
+            processor_seconds=self.leg.processor_seconds + batch.seconds,
         )
 
     def flush_if_due(self) -> None:

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -34,14 +34,14 @@ class WorkerRefused(InputError):
 class Outcome:
     """The results of a task's first samples, usually all. ``crashes`` ended their process."""
 
-    batches: list[Batch]
-    crashes: int
+    batch: Batch
     wall_seconds: float
-    processor: str
+    crashes: int = 0
+    processor: str = field(default_factory=environment.processor)
 
     @property
     def finished(self) -> int:
-        return sum(len(batch.samples) for batch in self.batches)
+        return len(self.batch.samples)
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def compute_batch(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
     start = time.perf_counter()
     with _ONE_THREAD:
         batch = study.compute(samples)
-    return Outcome([batch], 0, time.perf_counter() - start, environment.processor())
+    return Outcome(batch, time.perf_counter() - start)
 
 
 def compute_timed(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
@@ -125,8 +125,7 @@ def compute_timed(parcel: Parcel, samples: NDArray[np.int64]) -> Outcome:
 
 
 def joined(outcomes: list[Outcome]) -> Outcome:
-    """With a single batch, since the driver pays for each array that it receives."""
-    parts = [batch for outcome in outcomes for batch in outcome.batches]
+    parts = [outcome.batch for outcome in outcomes]
     whole = Batch(
         np.concatenate([part.samples for part in parts]),
         {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values},
@@ -134,6 +133,5 @@ def joined(outcomes: list[Outcome]) -> Outcome:
         {sample: entry for part in parts for sample, entry in part.warnings.items()},
         sum(part.seconds for part in parts),
     )
-    crashes = sum(outcome.crashes for outcome in outcomes)
     seconds = sum(outcome.wall_seconds for outcome in outcomes)
-    return Outcome([whole], crashes, seconds, environment.processor())
+    return Outcome(whole, seconds, sum(outcome.crashes for outcome in outcomes))

@@ -62,7 +62,7 @@ def _rows(study: "Study", estimate: "Plan") -> Iterator[tuple[str, str]]:
     )
     hours, duration = _figure(estimate.core_seconds / 3600), format_duration(estimate.core_seconds)
     yield "time", f"{hours} core-hours ({duration} on one core)"
-    yield "tasks", f"about {estimate.tasks:,}"
+    yield "tasks", f"about {_figure(estimate.tasks)}"
     yield "disk", f"{decimal(estimate.disk_bytes)} before compression, in {estimate.files:,} files"
 
 

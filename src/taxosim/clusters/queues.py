@@ -12,13 +12,16 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from typing import Any
-
-from dask_jobqueue.lsf import LSFJob
-from dask_jobqueue.pbs import PBSJob
-from dask_jobqueue.sge import SGEJob
-from dask_jobqueue.slurm import SLURMJob
+from unittest.mock import patch
 
 from taxosim.errors import InputError, TaxosimError
+
+# On import, dask-jobqueue would copy its defaults into the user's configuration folder.
+with patch("dask.config.ensure_file"):
+    from dask_jobqueue.lsf import LSFJob
+    from dask_jobqueue.pbs import PBSJob
+    from dask_jobqueue.sge import SGEJob
+    from dask_jobqueue.slurm import SLURMJob
 
 _TIMEOUT = 120
 

@@ -1,8 +1,12 @@
 """The ``taxosim`` command."""
 
+import atexit
+import gc
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from taxosim.cli.analyze import analyze
 from taxosim.cli.generate import generate
@@ -11,42 +15,47 @@ from taxosim.cli.reference import reference
 from taxosim.cli.replay import replay
 from taxosim.cli.results import compare, export, report, table
 from taxosim.cli.running import resume, run
-from taxosim.cli.status import status
+from taxosim.cli.status import printable, status
 from taxosim.cli.studies import studies
 from taxosim.errors import TaxosimError
 
+
+class _PlainHelp:
+    """Typer would show a Python type, such as <bool> or <list[Path]>, by flags and arguments."""
+
+    def format_help(self: Any, ctx: Any, formatter: Any) -> None:
+        for parameter in self.get_params(ctx):
+            if parameter.param_type_name == "argument" or parameter.is_flag:
+                parameter.display_type = lambda *_, **__: ""
+        super().format_help(ctx, formatter)  # type: ignore[misc]
+
+
+class _Command(_PlainHelp, TyperCommand):
+    pass
+
+
+class _Group(_PlainHelp, TyperGroup):
+    pass
+
+
 app = typer.Typer(
+    cls=_Group,
     help="Simulation studies and data analysis for taxometrics.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-@app.callback()
-def _options() -> None:
-    pass
-
-
-app.command()(run)
-app.command()(resume)
-app.command()(status)
-app.command()(plan)
-app.command()(studies)
-app.command()(replay)
-app.command()(table)
-app.command()(compare)
-app.command()(report)
-app.command()(export)
-app.command()(analyze)
-app.command()(generate)
-app.command()(reference)
+_RUNNING = (run, resume, status, plan, studies, replay)
+for command in (*_RUNNING, table, compare, report, export, analyze, generate, reference):
+    app.command(cls=_Command)(command)
 
 
 def main() -> None:
     """Run a command, and turn an expected error into one line and its exit code."""
+    # Collecting the garbage of numba, Dask and pandas at exit would take most of a second.
+    atexit.register(gc.freeze)
     try:
         app()
     except TaxosimError as error:
-        print(f"taxosim: {error}", file=sys.stderr)
+        print(printable(f"taxosim: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)

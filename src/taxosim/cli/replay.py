@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from taxosim.cli.status import RunFolder
+from taxosim.cli.status import RunFolder, printable
 from taxosim.errors import InputError, TaxosimError
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _SHOWN = 8
 
 def replay(
     folder: RunFolder,
-    sample: Annotated[int, typer.Argument(help="The sample's number, from 0.")],
+    sample: Annotated[int, typer.Argument(metavar="SAMPLE", help="The sample's number, from 0.")],
     data: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Save the sample's data.")
     ] = None,
@@ -42,7 +42,7 @@ def replay(
     replayed = replay_sample(Run(folder), sample)
     figures = _figures(replayed, sample) if plot and not replayed.failure else {}
     for line in _describe(replayed, sample):
-        print("".join(char if char.isprintable() else " " for char in line))
+        print(printable(line))
     if data:
         _save_data(replayed, sample, data)
     if plot:

@@ -18,14 +18,19 @@ class Format(StrEnum):
     latex = "latex"
 
 
-FormatOption = Annotated[Format, typer.Option("--format", help="CSV and JSON are not rounded.")]
-RunFolders = Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders.")]
+FormatOption = Annotated[
+    Format,
+    typer.Option(
+        metavar="FORMAT", help="text, markdown or latex; csv or json for unrounded numbers."
+    ),
+]
+RunFolders = Annotated[list[Path], typer.Argument(metavar="DIR", help="One or more run folders.")]
 
 
 def table(
     folder: RunFolder,
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="A table of the spec. Default: all.")
+        str | None, typer.Argument(metavar="NAME", help="A table of the spec. Default: all.")
     ] = None,
     where: Annotated[
         list[str] | None,

@@ -13,7 +13,9 @@ from taxosim.errors import InputError, TaxosimError
 if TYPE_CHECKING:
     from taxosim.runs import Run
 
-Spec = Annotated[str, typer.Argument(help="A spec file, or the name of a bundled study.")]
+Spec = Annotated[
+    str, typer.Argument(metavar="SPEC", help="A spec file, or the name of a bundled study.")
+]
 Seed = Annotated[int | None, typer.Option(metavar="S", help="Replaces the spec's seed.")]
 Settings = Annotated[
     list[str] | None,

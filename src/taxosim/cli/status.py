@@ -15,8 +15,6 @@ RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The run folder."
 
 _SHOWN = 10
 _TRACEBACKS = 3
-# A run may come from a stranger, whose text must not steer the terminal.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def status(
@@ -31,7 +29,12 @@ def status(
         print(json.dumps(report, indent=2))
         return
     lines = [*_describe_progress(report), *describe_incidents(report, tracebacks=True)]
-    print(_CONTROL.sub("?", "\n".join(lines)))
+    print(printable("\n".join(lines)))
+
+
+def printable(text: str) -> str:
+    """A run may come from a stranger, whose text must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
 def _describe_progress(report: dict[str, Any]) -> Iterator[str]:

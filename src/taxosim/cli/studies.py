@@ -12,7 +12,10 @@ from taxosim.study.bundled import bundled_specs
 
 def studies(
     name: Annotated[
-        str | None, typer.Argument(help="Print this study's spec; NAME.py prints its Python file.")
+        str | None,
+        typer.Argument(
+            metavar="NAME", help="Print this study's spec; NAME.py prints its Python file."
+        ),
     ] = None,
 ) -> None:
     """List the bundled studies, or print one to start from."""

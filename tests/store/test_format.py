@@ -73,6 +73,7 @@ def test_a_newer_format_is_refused(copy, name):
     [
         lambda manifest: manifest.pop("spec"),
         lambda manifest: manifest.update(chunk_length=0),
+        lambda manifest: manifest["spec"].update(samples=10**15),
         lambda manifest: manifest["variables"][0].update(name="../elsewhere"),
         lambda manifest: manifest["variables"][0].update(dtype="float63"),
     ],

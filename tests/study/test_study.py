@@ -117,9 +117,12 @@ def test_a_bad_spec_gets_a_message_that_names_the_key(bad, message):
 def test_a_file_that_is_no_spec_is_refused(tmp_path):
     with pytest.raises(InputError, match="did you mean 'admixture'"):
         load_study("admixtrue")
+    with pytest.raises(InputError, match="is a folder"):
+        load_study(tmp_path)
     for content, message in [
         (b"seed = ", "as TOML"),
-        (b"\xff", "as TOML"),
+        (b"seed = 1\r\nrate = .5\r\nn = 2", r"line 2.*\n  rate = \.5\n.*0\.5"),
+        ("seed = 1".encode("utf-16"), "as TOML: save it .* UTF-8"),
         (b"#" * 2**20, "limit"),
     ]:
         (tmp_path / "bad.toml").write_bytes(content)
@@ -206,9 +209,30 @@ def test_settings_are_toml_or_bare_words():
         ("design.n=[1, 2", "no TOML value"),
         ("a..b=1", "no dotted key"),
         ("analysis.other.shift=1", "no entry 'other'. Valid: describe, 0"),
+        ("parameters.m={ integers = [1, 2, 3] }", "integers: takes 2 values at most, not 3"),
+        ("exclude=n", "exclude: must be a list in square brackets"),
         ("paramters.n=1", "did you mean 'parameters'"),
     ],
 )
 def test_a_bad_setting_is_refused(setting, message):
     with pytest.raises(InputError, match=message):
         load_study(spec(), overrides=parse_settings([setting]))
+
+
+def test_a_setting_may_leave_out_the_zero_of_a_decimal():
+    settings = ["a=[.4, -.6]", "b=.5", "c=p < .05", 'd="p < .05"', "e=1.5"]
+    assert list(parse_settings(settings).values()) == [[0.4, -0.6], 0.5, "p < .05", "p < .05", 1.5]
+
+
+def test_any_file_name_gives_a_name_for_the_run(tmp_path):
+    text = bundled_specs()["study1a"].read_text().replace('name = "study1a"', "")
+    (tmp_path / "_my study (1).toml").write_text(text)
+    assert load_study(tmp_path / "_my study (1).toml").name == "my study _1_"
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"), [("n", "parameters.n"), ("procedures", "analysis.0.procedures")]
+)
+def test_a_bare_key_gets_the_dotted_one(key, meant):
+    with pytest.raises(InputError, match=f"give the whole key, {meant}"):
+        load_study("study1a", overrides={key: 500})

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -11,7 +10,7 @@ import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from taxosim.errors import InputError
-from taxosim.study.validation import validated
+from taxosim.study.validation import read_toml, validated
 
 _LEAST_MEMORY_PER_CORE = 250e6
 _SHORTEST_WALLTIME = 10
@@ -121,10 +120,7 @@ def _bytes(memory: str) -> int:
 
 
 def load_profile(path: Path) -> Profile:
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the cluster profile {path}: {error}") from None
+    content = read_toml(path, "cluster profile")
     if "walltime" in content:  # without quotes, TOML reads 01:00:00 as a time of day
         content["walltime"] = str(content["walltime"])
     try:

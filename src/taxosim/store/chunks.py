@@ -22,7 +22,7 @@ SAMPLE = Output("sample", "number of the sample", dtype="int64")
 ZSTD_LEVEL = 1
 # The CRC-32C of any bytes followed by their own checksum.
 _RESIDUE = 0x48674BC7
-_MAX_LENGTH = 4096
+MAX_LENGTH = 4096
 _MAX_BYTES = 4 << 20
 
 
@@ -32,7 +32,7 @@ def chunk_length(variables: list[Output]) -> int:
     It does not depend on the size of the run, so an extended run equals one made at once.
     """
     sample_bytes = sum(variable.blank(1).nbytes for variable in variables)
-    length = _MAX_LENGTH
+    length = MAX_LENGTH
     while length > 1 and length * sample_bytes > _MAX_BYTES:
         length //= 2
     return length

@@ -8,9 +8,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError
-from taxosim.store.chunks import SAMPLE, STATUS
+from taxosim.store.chunks import MAX_LENGTH, SAMPLE, STATUS
 from taxosim.store.folder import Folder
-from taxosim.study.labels import label_array, label_dtype
+from taxosim.study.labels import MAX_SAMPLES, label_array, label_dtype
 from taxosim.study.output import Output
 
 FORMAT_VERSION = 1
@@ -114,7 +114,8 @@ def _check_format(folder: Folder, version: int) -> None:
 
 
 def _check_layout(manifest: Manifest) -> None:
-    if manifest.chunk_length < 1 or manifest.target < 1 or not manifest.attributes["name"]:
+    sized = 1 <= manifest.chunk_length <= MAX_LENGTH and 1 <= manifest.target <= MAX_SAMPLES
+    if not (sized and manifest.attributes["name"]):
         raise ValueError("it describes no cube")
     for variable in manifest.variables:
         variable.blank(0)  # Fails on a dtype that is none.

@@ -13,6 +13,7 @@ from taxosim.study.output import Label
 
 RESERVED = ("sample", "status", "replication")
 MAX_INTEGER = 2**53
+MAX_SAMPLES = 100_000_000
 
 
 def check_name(name: object, key: str) -> None:

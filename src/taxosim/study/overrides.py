@@ -1,5 +1,6 @@
 """Changing a spec from the command line: ``--set KEY=VALUE``."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,8 +15,10 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in setting.partition("="))
         if not (key and equals and text):
             raise InputError(f"--set takes KEY=VALUE, such as parameters.n=500, not {setting!r}")
+        # The field writes .45, which TOML does not know.
+        value = re.sub(r"(?<![\w.])\.(?=\d)", "0.", text) if set(text).isdisjoint("\"'") else text
         try:
-            parsed[key] = tomllib.loads(f"value = {text}")["value"]
+            parsed[key] = tomllib.loads(f"value = {value}")["value"]
         except tomllib.TOMLDecodeError as error:
             if text[0] in "[{\"'":
                 raise InputError(

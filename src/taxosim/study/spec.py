@@ -1,7 +1,7 @@
 """Finding a spec, reading it, and checking its outline."""
 
-import tomllib
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from taxosim.errors import InputError
 from taxosim.study.bundled import bundled_specs
-from taxosim.study.validation import unknown
-
-MAX_SAMPLES = 100_000_000
-MAX_SPEC_BYTES = 1_000_000
+from taxosim.study.labels import MAX_SAMPLES
+from taxosim.study.validation import read_toml, unknown
 
 
 class Outline(BaseModel):
@@ -62,17 +60,24 @@ def find_spec(source: str | Path) -> Path:
         return path.absolute()
     if str(source) in bundled:
         return bundled[str(source)]
-    raise InputError(f"{source} is no spec file, and an {unknown('study', str(source), bundled)}")
+    if path.is_dir():
+        raise InputError(f"{source} is a folder, not a spec file. `taxosim resume` continues a run")
+    raise InputError(f"no such file, and {unknown('bundled study', str(source), bundled)}")
 
 
 def read_spec(path: Path) -> dict[str, Any]:
     """The contents of a spec file. Its name is the file's, unless it says otherwise."""
-    try:
-        if path.stat().st_size > MAX_SPEC_BYTES:
-            raise InputError(f"{path} is past the limit of {MAX_SPEC_BYTES:,} bytes for a spec")
-        return {"name": path.stem, **tomllib.loads(path.read_text(encoding="utf-8-sig"))}
-    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"cannot read {path} as TOML: {error}") from None
+    return {"name": re.sub(r"[^\w. -]", "_", path.stem).lstrip("_.- "), **read_toml(path, "spec")}
+
+
+def check_overrides(spec: Mapping[str, Any], keys: Iterable[str]) -> None:
+    """Answer ``n=500`` with the dotted key that was meant."""
+    entries = spec.get("analysis")
+    parts = {part: spec.get(part) for part in ("design", "parameters", "data")}
+    parts |= {f"analysis.{at}": x for at, x in enumerate(entries if type(entries) is list else [])}
+    for key in (key for key in keys if key not in Outline.model_fields):
+        if meant := [f"{at}.{key}" for at, x in parts.items() if isinstance(x, dict) and key in x]:
+            raise InputError(f"--set {key}: give the whole key, {' or '.join(meant)}")
 
 
 def plain(value: Any, key: str = "") -> Any:

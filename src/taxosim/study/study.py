@@ -21,7 +21,7 @@ from taxosim.study.parameters import Parameter, parse_parameter
 from taxosim.study.pipeline import Pipeline
 from taxosim.study.results import result_variables
 from taxosim.study.sources import digest
-from taxosim.study.spec import Outline, find_spec, plain, read_spec
+from taxosim.study.spec import Outline, check_overrides, find_spec, plain, read_spec
 from taxosim.study.steps import parse_step
 from taxosim.study.trial import run_trial
 from taxosim.study.validation import validated
@@ -120,6 +120,7 @@ def load_study(
     else:
         path = find_spec(source)
         spec, folder = read_spec(path), path.parent
+    check_overrides(spec, overrides or {})
     spec = _changed(spec, overrides or {})
     given = {"samples": samples, "seed": seed}
     spec = _changed(spec, {key: value for key, value in given.items() if value is not None})

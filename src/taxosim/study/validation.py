@@ -1,8 +1,11 @@
 """Turning bad input into one message that names the key and the valid choices."""
 
 import json
+import re
+import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -10,6 +13,27 @@ from pydantic import BaseModel, ValidationError
 from taxosim.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
+MAX_TOML_BYTES = 1_000_000
+
+
+def read_toml(path: Path, what: str) -> dict[str, Any]:
+    """The contents of a spec or a cluster profile. A syntax error is shown with its line."""
+    try:
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise InputError(f"{path} is past the limit of {MAX_TOML_BYTES:,} bytes")
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"cannot read the {what} {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"cannot read {path} as TOML: save it as plain text in UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
+        raise InputError(
+            f"cannot read {path} as TOML: {error}\n  {line.strip():.200}\n"
+            'Text needs "straight quotes", numbers look like 0.5 or 10_000, and flags like true.'
+        ) from None
 
 
 def unknown(what: str, name: object, choices: Iterable[object]) -> str:
@@ -41,6 +65,10 @@ def _explain(error: ValidationError, model: type[BaseModel], data: Any, key: str
     if first["type"] == "extra_forbidden":
         valid = [field.alias or name for name, field in model.model_fields.items()]
         reason = unknown("key", location[0], valid) if len(location) == 1 else "unknown key"
+    elif first["type"] == "too_long":
+        reason = f"takes {first['ctx']['max_length']} values at most, not {len(first['input'])}"
+    elif first["type"] in ("list_type", "tuple_type"):
+        reason = f"must be a list in square brackets, but is {first['input']!r:.80}"
     elif first["type"] == "value_error":
         reason = str(first["ctx"]["error"])
     else:

@@ -56,6 +56,10 @@ def test_a_mistake_is_refused_for_all_tables_too(run, option, message):
         call("table", run.path, option)
 
 
+def test_an_empty_filter_keeps_all_samples(run):
+    assert call("table", run.path, "--where=").stdout == call("table", run.path).stdout
+
+
 def test_a_table_that_is_left_out_is_named(run):
     result = call("table", run.path, "--where", "structure == 'dimensional'")
     assert "table base_rate is empty" in result.stderr

@@ -83,3 +83,12 @@ def test_a_wide_table_goes_on_below_and_loses_no_column():
 def test_an_unknown_format_gets_the_choices(frame):
     with pytest.raises(InputError, match="Valid: text, csv"):
         render(frame, "xlsx")
+
+
+def test_a_long_latex_table_is_no_float_and_repeats_its_header(frame):
+    cube, tables = paper_cube("study3", 400), paper_spec("study3")["tables"]
+    long = render(compute_table(cube, tables, "accuracy", by="k"), "latex")
+    assert r"\begin{table}" not in long
+    assert long.count(r"\begin{longtable}") == long.count(r"\endhead") > 0
+    assert long.count(r"\caption") == 1
+    assert "longtable" not in render(frame, "latex")

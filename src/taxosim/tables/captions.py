@@ -22,7 +22,9 @@ def subject(table: options.Table) -> str:
 def caption(table: options.Table) -> Iterator[str]:
     yield from _meaning(table, subject(table))
     if table.baseline():
-        what = "size of the median" if isinstance(table, options.Residuals) else "percent correct"
+        what = (
+            "size of the median" if isinstance(table, options.Residuals) else "accuracy in points"
+        )
         yield f"Difference: {what}, less that of {_assignments(table.baseline())}, paired."
     if table.where:
         yield f"Where {table.where}."
@@ -39,7 +41,7 @@ def _meaning(table: options.Table, names: str) -> Iterator[str]:
             times = f", or {region} × {table.se} (se)" if table.se else ""
             yield f"Decisions by {names}: the ambiguous region is {region} (fixed){times}."
             if table.se:
-                yield "Difference: accuracy, less that of the fixed width that sets aside as many."
+                yield "Difference: points of accuracy over the fixed width that sets aside as many."
         case options.Residuals():
             yield f"Residuals of {names} from {label_text(table.truth)}."
         case options.Shares():

@@ -163,7 +163,7 @@ def _statistic(frame: pd.DataFrame, name: str, error: str, unit: str) -> Column:
 def header(name: str, unit: str) -> str:
     """A statistic's column name in words."""
     words = _HEADERS.get(name) or re.sub(r"^(share|correct)_(?![-\d])", "", name)
-    return words + {"%": " %", "points": " (points)"}.get(unit, "")
+    return f"{words} %" if unit == "%" else words
 
 
 def _plain(values: "pd.Series[Any]", layout: Layout) -> Column:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-Unit = Literal["", "%", "points"]
+Unit = Literal["", "%"]
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ def percentage(flags: Flags) -> Estimate:
 def percentage_difference(flags: Flags, baseline: Flags) -> Estimate:
     """The difference of two shares of the same samples; its error is at least one sample."""
     if flags.size == 0:
-        return Estimate(unit="points")
+        return Estimate()
     paired = mean(100 * (flags.astype(float) - baseline))
-    return Estimate(paired.value, float(np.maximum(paired.mcse, 100 / flags.size)), "points")
+    return Estimate(paired.value, float(np.maximum(paired.mcse, 100 / flags.size)))
 
 
 def mean(x: Floats) -> Estimate:

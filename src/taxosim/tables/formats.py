@@ -15,7 +15,7 @@ from taxosim.tables.display import Column, Display, display, layout_of
 
 FORMATS = ("text", "csv", "json", "markdown", "latex")
 TEXT_WIDTH = 120
-LATEX_WIDTH = 104
+LATEX_PAGE_ROWS = 45
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -131,15 +131,28 @@ def _latex(table: Display) -> Iterator[str]:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(re.sub(r"^-(?=\d)", "$-$", escape(cell)) for cell in cells) + r" \\"
 
-    yield from (r"\begin{table}", r"\centering\small", rf"\caption{{{escape(table.title)}}}")
-    for panel in table.panels(LATEX_WIDTH):
+    panels = table.panels(TEXT_WIDTH)
+    # A float cannot break across pages: the rows past the first page would be lost.
+    long = sum(len(panel.rows) + 3 for panel in panels) > LATEX_PAGE_ROWS
+    outer, inner = ("center", "longtable") if long else ("table", "tabular")
+    caption = rf"\caption{{{escape(table.title)}}}"
+    if long:
+        yield r"\clearpage"  # Or it would overtake the floats before it.
+    yield from (rf"\begin{{{outer}}}", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}")
+    if not long:
+        yield caption
+    for panel in panels:
         alignment = "".join("r" if column.kind == "number" else "l" for column in panel.columns)
-        yield from (rf"\begin{{tabular}}{{{alignment}}}", r"\toprule")
-        yield from (line([column.header for column in panel.columns]), r"\midrule")
+        head = [r"\toprule", line([column.header for column in panel.columns]), r"\midrule"]
+        yield rf"\begin{{{inner}}}{{{alignment}}}"
+        if long and panel is panels[0]:
+            yield from (rf"{caption} \\", *head, r"\endfirsthead")
+        yield from (*head, r"\endhead") if long else head
         yield from map(line, panel.rows)
-        yield from (r"\bottomrule", r"\end{tabular}\par\medskip")
-    yield rf"{{\footnotesize {escape(' '.join(table.notes))}}}"
-    yield r"\end{table}"
+        yield from (r"\bottomrule", rf"\end{{{inner}}}\par\medskip")
+        if long and panel is not panels[0]:
+            yield r"\addtocounter{table}{-1}"  # Each longtable takes a number.
+    yield from (escape(" ".join(table.notes)), rf"\end{{{outer}}}")
 
 
 _WRITERS: dict[str, Callable[[Display], Iterator[str]]] = {

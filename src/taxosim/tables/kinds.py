@@ -110,12 +110,12 @@ def _against_fixed(right: Flags, clear: Flags) -> Estimate:
     """
     n, kept = right.size, int(clear.sum())
     if kept < 2:
-        return Estimate(unit="points")
+        return Estimate()
     near = math.isqrt(n)
     at_edge = right[max(kept - near, 0) : kept + near].mean()
     gains = (right - at_edge) * (clear.astype(float) - (np.arange(n) < kept))
     mcse = max(estimates.mean(gains).mcse * n, 1) / kept
-    return Estimate(100 * float(right[clear].mean() - right[:kept].mean()), 100 * mcse, "points")
+    return Estimate(100 * float(right[clear].mean() - right[:kept].mean()), 100 * mcse)
 
 
 def residuals(table: options.Residuals, group: Group) -> Iterator[Row]:

@@ -29,7 +29,7 @@ class Request:
 
     def applied_to(self, declared: Mapping[str, Any]) -> dict[str, Any]:
         changed = apply_overrides(declared, self.options)
-        if self.where:
+        if any(self.where):
             texts = [Filter(str(x)).text for x in (changed.get("where"), *self.where) if x]
             changed["where"] = " and ".join(f"({x})" for x in texts) if texts[1:] else texts[0]
         if self.by is not None:
@@ -51,7 +51,7 @@ def compute_table(
     ``where`` narrows the table's own filter; ``by`` and ``options`` replace its own. The option
     ``use`` starts a new table instead.
     """
-    return one_table(Source(cube), tables, name, Request([where] if where else [], by, options))
+    return one_table(Source(cube), tables, name, Request([where or ""], by, options))
 
 
 def one_table(

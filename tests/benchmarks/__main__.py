@@ -6,6 +6,7 @@ import sys
 NAMES = (
     "rtaxometrics",
     "method",
+    "analysis",
     "overhead",
     "scaling",
     "user_block",

@@ -6,13 +6,11 @@ Set NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES= (empty) to see the same for A
 """
 
 import re
-import resource
 from functools import partial
 
 import numba
 import numpy as np
 
-import taxosim
 from taxosim.taxometrics import populations
 from taxosim.taxometrics.ccfi import Comparison
 from taxosim.taxometrics.curves import Procedures
@@ -24,8 +22,8 @@ from tests.benchmarks.timing import example, machine, seconds
 BLOCK = 20
 
 
-def three_ccfis(n=650, k=5, samples=100, ratings=False):
-    x, taxon = example(n, k, ratings=ratings)
+def three_ccfis(n=650, k=5, samples=100):
+    x, taxon = example(n, k)
     settings, rng = Settings(comparison_samples=samples), np.random.default_rng(0)
     return seconds(lambda: Comparison(Indicators(x), settings).ccfis(taxon, rng))
 
@@ -33,20 +31,9 @@ def three_ccfis(n=650, k=5, samples=100, ratings=False):
 def growth():
     usual = three_ccfis()
     print(f"Three CCFIs at N = 650, k = 5, B = 100: {usual * 1e3:.2f} ms")
-    print(f"  on ratings: {three_ccfis(ratings=True) / usual:.2f} times that (target: at most 1.5)")
     for name, base in ("n", 650), ("k", 5), ("samples", 100):
         ratios = [f"{f}×: {three_ccfis(**{name: base * f}) / usual:.1f}" for f in (2, 5, 10)]
         print(f"  {name} at {', '.join(ratios)}")
-
-
-def large():
-    analyze = partial(taxosim.analyze, workers=1, progress=False)
-    small, big = (seconds(partial(analyze, example(n)[0])) for n in (10_000, 100_000))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(
-        f"The default analysis: {small:.1f} s at N = 10,000, {big:.1f} s at 100,000 "
-        f"({big / small:.1f} times); at most {peak:.0f} MB (target: under 2,000)"
-    )
 
 
 def stages():
@@ -98,7 +85,6 @@ def instructions():
 
 def main():
     print(machine())
-    large()
     growth()
     stages()
     instructions()

@@ -1,13 +1,12 @@
 """How the method's cost grows, where it goes, and whether the kernels use vector instructions.
 
-    python -m tests.benchmarks.method
-
-Set NUMBA_CPU_NAME=haswell and NUMBA_CPU_FEATURES= (empty) to see the same for AVX2.
+python -m tests.benchmarks.method
 """
 
 import re
 from functools import partial
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 
@@ -20,6 +19,18 @@ from taxosim.taxometrics.settings import Settings
 from tests.benchmarks.timing import example, machine, seconds
 
 BLOCK = 20
+KERNELS = (
+    sampling.draw_mixture,
+    sorted_curves.single_input_curves,
+    lmode.lmode_curves,
+    nearest.nearest_fit,
+    copula.fit_copula,
+)
+TARGETS = {
+    "AVX-512": ("x86_64-unknown-linux-gnu", "x86-64-v4", r"v(?:add|sub|mul|div|fn?m)\w*ps.*zmm"),
+    "AVX2": ("x86_64-unknown-linux-gnu", "haswell", r"v(?:add|sub|mul|div|fn?m)\w*ps.*ymm"),
+    "NEON": ("aarch64-unknown-linux-gnu", "neoverse-n1", r"f(?:add|sub|mul|div|ml[as]).*\.4s"),
+}
 
 
 def three_ccfis(n=650, k=5, samples=100):
@@ -65,22 +76,20 @@ def stages():
 
 
 def instructions():
-    print("Instructions on vector registers (x86: zmm or ymm; Arm: .4s)")
-    kernels = (
-        sampling.draw_mixture,
-        sorted_curves.single_input_curves,
-        lmode.lmode_curves,
-        nearest.nearest_fit,
-        copula.fit_copula,
-    )
-    for kernel in kernels:
+    """Each hot kernel's code for three processors, and its arithmetic on whole vector registers."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    print("Vector arithmetic instructions:", ", ".join(TARGETS))
+    for kernel in KERNELS:
         # Code from the cache cannot be inspected, so compile it again.
         compiled = numba.njit(kernel.signature, error_model="numpy")(kernel.__wrapped__)
-        assembly = compiled.inspect_asm(compiled.signatures[0])
-        counts = {
-            kind: len(re.findall(f"{kind}.*\n", assembly)) for kind in ("zmm", "ymm", r"\.4s")
-        }
-        print(f"  {kernel.__name__}:", ", ".join(f"{n} {kind}" for kind, n in counts.items() if n))
+        source, counts = compiled.inspect_llvm(compiled.signatures[0]), []
+        for triple, cpu, pattern in TARGETS.values():
+            target = llvm.Target.from_triple(triple).create_target_machine(cpu)
+            module = llvm.parse_assembly(source)
+            module.triple, module.data_layout = triple, str(target.target_data)
+            counts.append(len(re.findall(pattern, target.emit_assembly(module))))
+        print(f"  {kernel.__name__}: {counts}")
 
 
 def main():

@@ -1,12 +1,13 @@
 """How the method's cost grows, where it goes, and whether the kernels use vector instructions.
 
 python -m tests.benchmarks.method
+
+With NUMBA_CPU_NAME=haswell and an empty NUMBA_CPU_FEATURES, an AVX-512 machine shows AVX2.
 """
 
 import re
 from functools import partial
 
-import llvmlite.binding as llvm
 import numba
 import numpy as np
 
@@ -26,10 +27,10 @@ KERNELS = (
     nearest.nearest_fit,
     copula.fit_copula,
 )
-TARGETS = {
-    "AVX-512": ("x86_64-unknown-linux-gnu", "x86-64-v4", r"v(?:add|sub|mul|div|fn?m)\w*ps.*zmm"),
-    "AVX2": ("x86_64-unknown-linux-gnu", "haswell", r"v(?:add|sub|mul|div|fn?m)\w*ps.*ymm"),
-    "NEON": ("aarch64-unknown-linux-gnu", "neoverse-n1", r"f(?:add|sub|mul|div|ml[as]).*\.4s"),
+REGISTERS = {
+    "AVX-512": r"v(?:add|sub|mul|div|fn?m)\w*ps.*zmm",
+    "AVX2": r"v(?:add|sub|mul|div|fn?m)\w*ps.*ymm",
+    "NEON": r"f(?:add|sub|mul|div|ml[as]).*\.4s",
 }
 
 
@@ -76,20 +77,13 @@ def stages():
 
 
 def instructions():
-    """Each hot kernel's code for three processors, and its arithmetic on whole vector registers."""
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    print("Vector arithmetic instructions:", ", ".join(TARGETS))
+    print("Arithmetic instructions on whole vector registers")
     for kernel in KERNELS:
         # Code from the cache cannot be inspected, so compile it again.
         compiled = numba.njit(kernel.signature, error_model="numpy")(kernel.__wrapped__)
-        source, counts = compiled.inspect_llvm(compiled.signatures[0]), []
-        for triple, cpu, pattern in TARGETS.values():
-            target = llvm.Target.from_triple(triple).create_target_machine(cpu)
-            module = llvm.parse_assembly(source)
-            module.triple, module.data_layout = triple, str(target.target_data)
-            counts.append(len(re.findall(pattern, target.emit_assembly(module))))
-        print(f"  {kernel.__name__}: {counts}")
+        assembly = compiled.inspect_asm(compiled.signatures[0])
+        counts = {name: len(re.findall(pattern, assembly)) for name, pattern in REGISTERS.items()}
+        print(f"  {kernel.__name__}:", ", ".join(f"{n} {name}" for name, n in counts.items() if n))
 
 
 def main():

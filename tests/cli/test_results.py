@@ -87,3 +87,12 @@ def test_export_and_report(tmp_path):
     call("report", run.path, "--out", tmp_path / "r.html", *figures)
     assert "Summary of ccfi" in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert [path.name for path in (tmp_path / "figures").iterdir()] == ["study1b-summary-boxes.svg"]
+
+
+def test_a_table_says_that_damage_is_left_out(tmp_path):
+    run = store(paper_cube("study3", 2100), tmp_path / "run")
+    assert not call("table", run.path, "ambiguity").stderr
+    (run.path / "cube.zarr/ccfi/c.1.0").unlink()
+    result = call("table", run.path, "ambiguity")
+    assert "damaged files" in result.stderr
+    assert "2,048 of 2,100 samples" in " ".join(result.stdout.split())

@@ -54,7 +54,10 @@ def table(
     from taxosim.tables.source import Source
 
     request = Request(where or [], by or None, parse_settings(settings or []))
-    source = Source(Run(folder).cube)
+    run = Run(folder)
+    source = Source(run.cube)
+    if source.coverage.pending and run.status()["damaged"]:
+        _warn([f"{folder} has damaged files, whose samples are left out. See `taxosim status`."])
     if name:
         print(render(one_table(source, source.spec.get("tables"), name, request), format), end="")
         return

@@ -125,7 +125,8 @@ def test_honest_data_pass_whole(honest, rng):
 
 def test_skewed_counts_are_seldom_taken_for_codes(rng):
     rates = [rng.gamma(rng.uniform(0.2, 2), rng.uniform(0.3, 3), 500) for _ in range(1000)]
-    refused = [any(each.sure for each in suspects(1.0 * rng.poisson(rate))) for rate in rates]
+    columns = [np.unique(1.0 * rng.poisson(rate), return_counts=True) for rate in rates]
+    refused = [any(each.sure for each in suspects(*column)) for column in columns]
     assert np.mean(refused) < 0.01
 
 
@@ -153,3 +154,23 @@ def test_sums_of_items_with_reversed_and_missing_ones():
     assert result.ccfi == quick(totals[1:]).ccfi
     assert "b was the sum of x4, x5 and x6" in result.methods()
     assert warned(quick(items, sums=sums | {"c": "x6:x9"}), "'x6'", "more than one indicator")
+
+
+def test_cases_keep_their_ids_when_the_indicators_are_named(ratings):
+    data = ratings.assign(age=np.arange(N), FamilyID=np.arange(N) // 3)
+    data.insert(0, "Vp", np.arange(N) + 1001)
+    ids = quick(data, columns="x1:x4").cases.ids
+    assert [each.name for each in ids] == ["Vp", "FamilyID"]
+
+
+@pytest.mark.parametrize(
+    ("width", "options", "message"),
+    [(65, {}, "limit of 64"), (5, {"columns": "x1,y"}, "no column 'y'"), (5, {}, "quotation")],
+)
+def test_a_large_file_is_refused_from_its_first_rows(tmp_path, width, options, message):
+    """Only a reader that goes on to the last line can complain of its quotation mark."""
+    header = ",".join(f"x{j}" for j in range(width))
+    rows = (",".join(["1.23456789012345"] * width) + "\n") * (250_000 // width)
+    (tmp_path / "a.csv").write_text(f'{header}\n{rows}"')
+    with pytest.raises(InputError, match=message):
+        quick(tmp_path / "a.csv", **options)

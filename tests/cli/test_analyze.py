@@ -5,7 +5,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 import taxosim
-from taxosim.analysis.folder import FILES
+from taxosim.reporting.folder import ANALYSIS
 from tests.study.commands import invoke
 
 NAMES = ["<script>alert(1)</script>", "=1+1", r"$\frac{[bold]$", "Größe, in cm"]
@@ -63,7 +63,7 @@ def folder(data, tmp_path_factory):
 
 
 def test_every_file_is_there(folder):
-    assert {file.name for file in folder.glob("[!.<]*")} == set(FILES)
+    assert {file.name for file in folder.glob("[!.<]*")} == set(ANALYSIS.names)
     assert (folder / "curves.pdf").read_bytes().startswith(b"%PDF")
     assert (folder / "profile.png").read_bytes().startswith(b"\x89PNG")
     stored = json.loads((folder / "result.json").read_text())

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import taxosim
-from taxosim.reporting.reference import write_report
 
 
 def run(folder, *arguments):
@@ -37,10 +36,21 @@ def test_bad_input_is_one_line_and_writes_nothing(tmp_path):
 def test_names_stay_text_in_a_report_of_two_studies(tmp_path):
     names = ["<script>alert(1)</script>", r"$\frac{$"]
     frame = pd.DataFrame({"study": names, "TP": [9, 0], "FN": [2, 0], "FP": 3, "TN": 30})
-    page = write_report(taxosim.reference(frame), tmp_path).read_text("utf-8")
+    page = taxosim.reference(frame).save(tmp_path).read_text("utf-8")
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     assert names[1] in page
+
+
+def test_a_users_file_is_not_replaced_by_the_report(tmp_path):
+    (tmp_path / "reference.pdf").write_text("a paper")
+    with pytest.raises(taxosim.InputError, match=r"reference\.pdf was not written by taxosim"):
+        taxosim.reference("mmse").save(tmp_path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["a paper"]
+
+
+def test_a_printed_result_shows_its_warnings():
+    assert "Warning: Accuracies that differ" in str(taxosim.reference("mmse"))
 
 
 def test_the_figure_puts_each_study_at_its_accuracy():

@@ -71,7 +71,7 @@ def test_a_stray_word_does_not_hide_a_column_of_numbers(column):
 
 def test_labels(column):
     found = labels(column(" control", "1.0", "NA", "99", "unsure"), "x", missing=[99, "Unsure"])
-    assert found.fillna("?").tolist() == ["control", "1", "?", "?", "?"]
+    assert found.tolist() == ["control", "1", "", "", ""]
 
 
 def test_finding_a_column():

@@ -118,14 +118,14 @@ def test_a_bad_path_or_option_gets_a_message(read, tmp_path):
 
 
 def test_files_past_the_limits_are_refused(read, tmp_path):
-    with pytest.raises(InputError, match="2,000,001 rows, and the limit is 2,000,000"):
+    with pytest.raises(InputError, match="more rows than the limit of 2,000,000"):
         read("a,b\n" + "1,2\n" * (limits.MAX_ROWS + 1))
     header = ",".join(f"x{i}" for i in range(1000))
-    with pytest.raises(InputError, match="cells, and the limit"):
+    with pytest.raises(InputError, match="more cells than the limit"):
         read(header + "\n" + "1,2\n" * 130_000)
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(limits.MAX_BYTES + 1)
-    with pytest.raises(InputError, match="bytes, and the limit"):
+    with pytest.raises(InputError, match="more bytes than the limit"):
         read_table(tmp_path / "huge.csv")
 
 

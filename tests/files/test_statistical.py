@@ -21,7 +21,7 @@ def test_spss_missing_values_and_value_labels(tmp_path):
     table = read_table(tmp_path / "a.sav")
     assert_array_equal(numbers(table, "x"), [1.234, np.nan, np.nan, 4])
     assert_array_equal(numbers(table, "group"), [1, 2, np.nan, 3])
-    assert labels(table, "group").fillna("?").tolist() == ["control", "patient", "?", "3"]
+    assert labels(table, "group").tolist() == ["control", "patient", "", "3"]
     assert labels(table, "site").tolist() == ["Århus", "b"] * 2
     with pytest.raises(InputError, match=r"a\.sav, case 1, column 'site'"):
         numbers(table, "site")

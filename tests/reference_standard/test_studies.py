@@ -26,7 +26,7 @@ def assess(tmp_path):
         (GOOD + "C,0,0,0,0\n", "line 4: the study is empty"),
         (GOOD.replace("FP", "FalseP"), "no column 'FP'.*needs a row with TP, FN, FP, TN"),
         ("TP,FN,FP,TN\n0,0,3,4\n0,0,5,6\n", "No study has a case that the reference calls pos"),
-        (GOOD + "C,22,3,6,148\n" * 499, "501 studies.*limit is 500"),
+        (GOOD + "C,22,3,6,148\n" * 499, "limit of 500 studies"),
     ],
     ids=lambda value: value[-25:],
 )

@@ -5,14 +5,13 @@ import time
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import fields
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-import numpy as np
+import pandas as pd
+from numpy.random import SeedSequence, default_rng
 
-from taxosim.analysis.cases import Cases, as_table, prepare_cases
-from taxosim.analysis.check import check_data
-from taxosim.analysis.folder import check_folder
+from taxosim.analysis.cases import Cases, as_table, candidates, prepare_cases
 from taxosim.analysis.groups import Groups, read_groups
 from taxosim.analysis.method import OPTIONS, OWN_SETTINGS, Method, choose_method, family
 from taxosim.analysis.result import Analysis
@@ -20,6 +19,8 @@ from taxosim.analysis.selection import Codes, Names, Selection, select
 from taxosim.analysis.spread import Computer, Meter
 from taxosim.clusters import Where
 from taxosim.errors import InputError
+from taxosim.files import find_column, read_table
+from taxosim.reporting.folder import ANALYSIS, check_folder
 from taxosim.study.validation import unknown
 from taxosim.taxometrics.assessment import Assessment, Question, assess, bootstrap_errors
 from taxosim.taxometrics.indicators import Floats, Group, Indicators
@@ -27,6 +28,7 @@ from taxosim.taxometrics.kernels.compiling import load_kernels
 from taxosim.taxometrics.settings import Settings
 
 _PLACES = tuple(field.name for field in fields(Where))
+_load_kernels_once = cache(load_kernels)
 
 
 def analyze(
@@ -80,11 +82,17 @@ def analyze(
         seed=seed,
     )
     if out is not None:
-        check_folder(out)
-    frame = as_table(data, sheet=sheet, decimal=decimal)
-    selection = select(
-        frame, columns=columns, sums=sums, reverse=reverse, keep=keep, missing=missing
+        check_folder(out, ANALYSIS)
+    choose = partial(
+        select, columns=columns, sums=sums, reverse=reverse, keep=keep, missing=missing
     )
+
+    def refuse_early(start: pd.DataFrame) -> None:
+        column = find_column(start, group) if isinstance(group, str) else None
+        candidates(start, choose(start), column)
+
+    frame = read_table(as_table(data), sheet=sheet, decimal=decimal, preview=refuse_early)
+    selection = choose(frame)
     groups = None if group is None else read_groups(frame, group, taxon, selection)
     cases = prepare_cases(frame, selection, groups)
     del frame  # a large file's text takes more memory than all that follows
@@ -111,17 +119,14 @@ def _analyze_cases(
         skew_adjust=method.skew_adjust and k > 2,
     )
     assessment, errors = _compute(question, method, where, progress=progress)
-    check = check_data(cases.x, assessment.taxon if given is None else given, cases.names)
-    if concerns := check.concerns():
-        notes.append(f"Data check: {'; '.join(concerns)}.")
     return Analysis(
         cases=cases,
         question=question,
         assessment=assessment,
         errors=errors,
-        check=check,
+        checked_taxon=assessment.taxon if given is None else given,
         settings={"columns": cases.names, **choices, **_stated(question, settings, method)},
-        warnings=[*cases.warnings, *notes],
+        notes=[*cases.warnings, *notes],
     )
 
 
@@ -156,20 +161,22 @@ def _given_taxon(cases: Cases, method: Method, notes: list[str]) -> Group | None
 def _compute(
     question: Question, method: Method, where: Where, *, progress: bool
 ) -> tuple[Assessment, Floats | None]:
-    first, second = np.random.default_rng(method.seed).spawn(2)
+    first, second = SeedSequence(method.seed).spawn(2)
     each = question.settings.comparison_samples
     points = 0 if method.profile is None else len(method.profile)
-    load_kernels()
+    _load_kernels_once()
     n, k = question.x.shape
     with Computer(where, cases=n, indicators=k) as computer:
         start = time.process_time()
         with closing(Meter("Comparison data", each=each, later=points, visible=progress)) as meter:
-            assessment = assess(question, first, partial(computer.spread, meter))
+            assessment = assess(question, default_rng(first), partial(computer.spread, meter))
         if not (resamples := method.bootstrap):
             return assessment, None
         computer.expect((time.process_time() - start) * resamples, items=resamples)
         with closing(Meter("Bootstrap", visible=progress)) as meter:
-            errors = bootstrap_errors(question, resamples, second, partial(computer.spread, meter))
+            errors = bootstrap_errors(
+                question, resamples, default_rng(second), partial(computer.spread, meter)
+            )
     return assessment, errors
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from taxosim.analysis.selection import listing
+from taxosim.files.columns import listing
 from taxosim.taxometrics.indicators import Floats, Group, canonical_order
 
 FEWEST_CASES = 300

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from taxosim.analysis.selection import listing, typed
+from taxosim.analysis.selection import Columns, typed
 from taxosim.errors import InputError
+from taxosim.files.columns import listing
 from taxosim.taxometrics.indicators import Floats
 
 _CODE = re.compile(r"-[1-9]|[789]|-?(9+[05-9]|([5-8])\2+|99+\.9+)")
@@ -32,9 +33,8 @@ class Suspect(NamedTuple):
     sure: bool
 
 
-def suspects(column: Floats) -> Iterator[Suspect]:
-    """What looks like codes at the top of a column without NaN, and at its bottom."""
-    values, counts = np.unique(column, return_counts=True)
+def suspects(values: Floats, counts: NDArray[np.intp]) -> Iterator[Suspect]:
+    """What looks like codes at the top of a column's distinct values, and at their bottom."""
     for step in (-1, 1):
         inward, found = (values[::step], counts[::step]), []
         for size in range(1, min(len(values) - 1, 6)):
@@ -70,18 +70,20 @@ def _judge(values: Floats, counts: NDArray[np.intp], size: int) -> Suspect | Non
     return Suspect([f"{code:.15g}" for code in sorted(codes)], cases, low, high, sure)
 
 
-def screen_codes(table: pd.DataFrame, keep: list[str]) -> list[str]:
+def screen_codes(table: Columns, keep: list[str]) -> list[str]:
     """Refuse what surely is a code, and warn of what may be one, or a slip of the finger."""
     warnings, sure = [], []
-    for name in (str(name) for name in table if name not in keep):
-        column = table[name].dropna().to_numpy()
-        found = list(suspects(column))
+    for name, column in table.items():
+        if name in keep:
+            continue
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        found = list(suspects(values, counts))
         sure += [(name, each) for each in found if each.sure]
         warnings += [
             f"{_describe(name, each)}. If that is a code for missing values, declare it with "
             f"{typed('--missing', [f'{name}={code}' for code in each.codes])}."
             for each in found
-        ] or _strays(name, column)
+        ] or _strays(name, values)
     if sure:
         names = list(dict.fromkeys(name for name, _ in sure))
         codes = dict.fromkeys(code for _, each in sure for code in each.codes)
@@ -102,8 +104,7 @@ def _describe(name: str, suspect: Suspect) -> str:
     )
 
 
-def _strays(name: str, column: Floats) -> list[str]:
-    values = np.unique(column)
+def _strays(name: str, values: Floats) -> list[str]:
     if len(values) < 4:
         return []
     return [
@@ -114,11 +115,15 @@ def _strays(name: str, column: Floats) -> list[str]:
     ]
 
 
-def declared_among_scores(table: pd.DataFrame, codes: list[str]) -> list[str]:
+def declared_among_scores(table: Columns, codes: list[str]) -> list[str]:
     """A warning for each code, declared for all columns, that may be a real score in some."""
-    low, high, warnings = table.min(), table.max(), []
-    for code in pd.to_numeric(pd.Series(codes, dtype=object), errors="coerce"):
-        if names := list(table.columns[(low < code) & (code < high) & table.isna().any()]):
+    warnings = []
+    for code in (pd.to_numeric(code, errors="coerce") for code in codes):
+        if names := [
+            name
+            for name, x in table.items()
+            if np.isnan(x).any() and (x < code).any() and (x > code).any()
+        ]:
             warnings.append(
                 f"{code:g} counts as missing, but lies among the scores of {listing(names)}. If it "
                 "is a score there, declare it for single columns: --missing COLUMN=CODE."

@@ -1,12 +1,13 @@
 """Indicators that cannot serve as they are: constant, redundant, reverse-scored or unrelated."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
-import pandas as pd
 
-from taxosim.analysis.selection import listing, typed
+from taxosim.analysis.selection import typed
 from taxosim.errors import InputError
+from taxosim.files.columns import listing
 from taxosim.taxometrics.indicators import Floats
 
 _UNEXPLAINED = 2e-4
@@ -16,24 +17,18 @@ _UNRELATED = 0.1
 _SIGNIFICANT_Z = 3.0
 
 
-def _correlations(table: pd.DataFrame) -> Floats:
-    return np.atleast_2d(np.corrcoef(table.to_numpy(), rowvar=False))
-
-
-def first_redundant(table: pd.DataFrame, keep: list[str]) -> tuple[str, str] | None:
-    """A column of a complete table that adds nothing to the others, and why."""
-    names = [str(name) for name in table]
-    for name in names:
-        if table[name].min() == table[name].max():
-            return name, "is constant"
-    r = _correlations(table)
-    for later, earlier in np.argwhere(np.tril(np.abs(r), -1) > 0.5):
-        if names[later] not in keep and _same_order(table, names[earlier], names[later]):
+def first_redundant(x: Floats, names: list[str], keep: list[str]) -> tuple[str, str] | None:
+    """A column of complete cases that adds nothing to the others, and why."""
+    if (constant := np.ptp(x, axis=0) == 0).any():
+        return names[constant.argmax()], "is constant"
+    r = np.atleast_2d(np.corrcoef(x.T))
+    for later, earlier in np.argwhere(np.abs(r) > 0.5).tolist():
+        if earlier < later and names[later] not in keep and _same_order(x[:, earlier], x[:, later]):
             return names[later], f"duplicates {names[earlier]!r}"
     inverse = np.linalg.inv(r + 1e-9 * np.eye(len(r)))
     # A total is determined by its parts more closely than any part by the rest.
     most = int(inverse.diagonal().argmax())
-    if len(table) > 2 * len(r) and 1 / inverse[most, most] < _UNEXPLAINED:
+    if len(x) > 2 * len(r) and 1 / inverse[most, most] < _UNEXPLAINED:
         weights = np.abs(inverse[most] / inverse[most, most])
         involved = [name for name, weight in zip(names, weights, strict=True) if weight > 0.01]
         if not set(involved) & set(keep):
@@ -42,29 +37,29 @@ def first_redundant(table: pd.DataFrame, keep: list[str]) -> tuple[str, str] | N
     return None
 
 
-def _same_order(table: pd.DataFrame, first: str, second: str) -> bool:
+def _same_order(first: Floats, second: Floats) -> bool:
     """Whether one column is the other, perhaps recoded, rescaled or reversed."""
-    # Nearly every pair differs within its first rows, which saves ranking long columns.
-    for rows in (200, len(table)):
-        one, other = (
-            np.unique(table[name].to_numpy()[:rows], return_inverse=True)[1]
-            for name in (first, second)
-        )
-        if (one != other).any() and (one != other.max() - other).any():
+    # Nearly every pair differs within its first rows, which saves sorting long columns.
+    for rows in (200, len(first)):
+        order = first[:rows].argsort()
+        one, other = (np.sign(np.diff(column[order])) for column in (first, second))
+        if (one != other).any() and (one != -other).any():
             return False
     return True
 
 
-def screen_directions(table: pd.DataFrame, keep: list[str], *, within: str = "") -> list[str]:
+def screen_directions(
+    x: Floats, names: list[str], keep: list[str], *, within: str = ""
+) -> list[str]:
     """Refuse columns that clearly run against the majority, and warn of doubtful ones.
 
-    The table is complete. It holds the indicators, or the items of the sum named ``within``.
+    ``x`` holds complete cases of the indicators, or of the items of the sum named ``within``.
     """
-    table = table.loc[:, table.min() < table.max()]
-    names, n = [str(name) for name in table], len(table)
+    varies = (x != x[:1]).any(axis=0)
+    names, n = list(compress(names, varies)), len(x)
     if len(names) < 2:
         return []
-    r = _correlations(table)
+    r = np.atleast_2d(np.corrcoef(x.T[varies]))
     with_rest = _with_aligned_rest(r)
     clearly = max(_SIGNIFICANT_Z / np.sqrt(n), _UNRELATED)
     doubted = {
@@ -103,9 +98,10 @@ def _with_aligned_rest(r: Floats) -> Floats:
 
 
 def _near_copies(r: Floats, names: list[str], keep: list[str]) -> Iterator[str]:
-    for later, row in enumerate(np.tril(r, -1)):
-        if row.max() > _NEAR_COPY and names[later] not in keep:
+    for later, row in enumerate(r.tolist()):
+        closest = max(row[:later], default=0)
+        if closest > _NEAR_COPY and names[later] not in keep:
             yield (
-                f"Column {names[later]!r} nearly duplicates {names[int(row.argmax())]!r} "
-                f"(r = {row.max():.3f}). If both measure the same, leave one out with --columns."
+                f"Column {names[later]!r} nearly duplicates {names[row.index(closest)]!r} "
+                f"(r = {closest:.3f}). If both measure the same, leave one out with --columns."
             )

@@ -13,9 +13,9 @@ import pandas as pd
 
 from taxosim.analysis import curve_tables, wording
 from taxosim.analysis.cases import Cases
-from taxosim.analysis.check import DataCheck
+from taxosim.analysis.check import DataCheck, check_data
 from taxosim.taxometrics.assessment import Assessment, Index, Question
-from taxosim.taxometrics.indicators import Floats
+from taxosim.taxometrics.indicators import Floats, Group
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,9 +32,20 @@ class Analysis:
     question: Question
     assessment: Assessment
     errors: Floats | None
-    check: DataCheck
+    checked_taxon: Group
     settings: dict[str, Any]
-    warnings: list[str]
+    notes: list[str]
+
+    @cached_property
+    def check(self) -> DataCheck:
+        """The data check, on the user's groups if any were given."""
+        return check_data(self.cases.x, self.checked_taxon, self.cases.names)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What was left out or looks wrong."""
+        concerns = "; ".join(self.check.concerns())
+        return [*self.notes, f"Data check: {concerns}."] if concerns else self.notes
 
     @property
     def verdict(self) -> str:

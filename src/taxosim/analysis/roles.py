@@ -8,7 +8,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from taxosim.analysis.selection import typed
+from taxosim.analysis.selection import Columns, typed
+from taxosim.taxometrics.indicators import Floats
 
 _ID = re.compile(
     r"(.* )?(id|ids|uid|pid|sid|identifier|seqn)|id .*"
@@ -26,41 +27,46 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("([a-z])([A-Z])", r"\1 \2", name))).lower()
 
 
-def id_columns(table: pd.DataFrame) -> list[str]:
+def named_like_id(name: str) -> bool:
+    return bool(_ID.fullmatch(_words(name)))
+
+
+def _id_columns(table: Columns, levels: dict[str, int]) -> list[str]:
     """Columns of whole numbers that are named like an ID, or that differ for nearly every case
     and either count the cases or are related to no other column.
     """
-    whole = [str(name) for name in table if (table[name].dropna() % 1 == 0).all()]
-    levels = {name: table[name].nunique() for name in whole}
-    many = [name for name in whole if levels[name] > _MOST_GROUPS]
-    unique = [name for name in many if levels[name] >= 0.95 * table[name].count()]
+    many = [n for n, x in table.items() if levels[n] > _MOST_GROUPS and not (np.floor(x) < x).any()]
+    unique = [name for name in many if levels[name] >= 0.95 * np.isfinite(table[name]).sum()]
     counting = [name for name in unique if _counts(table[name])]
-    if 2 * len(counting) > table.shape[1]:  # indicators that were turned into ranks
+    if 2 * len(counting) > len(table):  # indicators that were turned into ranks
         counting = []
-    ids = [name for name in many if name in counting or _ID.fullmatch(_words(name))]
-    rest = table.drop(columns=ids)
+    ids = [name for name in many if name in counting or named_like_id(name)]
+    rest = {name: x for name, x in table.items() if name not in ids and levels[name] > 1}
     return ids + [name for name in unique if name in rest and _is_unrelated(rest, name)]
 
 
-def _counts(column: "pd.Series[float]") -> bool:
+def _distinct(column: Floats) -> Floats:
+    ordered = np.sort(column[~np.isnan(column)])
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
+def _counts(column: Floats) -> bool:
     """Whether the values mostly rise in equal steps, as 101, 102, 104, 105, 201, 202 do."""
-    steps = np.diff(np.unique(column.dropna()))
+    steps = np.diff(_distinct(column))
     return bool((steps == steps.min()).mean() > 1 / 3)
 
 
-def _is_unrelated(table: pd.DataFrame, name: str) -> bool:
-    others = table.drop(columns=name)
-    others = others.loc[:, others.nunique() > 1]
+def _is_unrelated(table: Columns, name: str) -> bool:
+    others = pd.DataFrame(table, copy=False)
+    ranks = others.pop(name).rank()
     with np.errstate(all="ignore"):
-        strongest = others.corrwith(table[name].rank()).abs().max()
-    return bool(strongest < 3.5 / np.sqrt(table[name].count()))
+        return bool(others.corrwith(ranks).abs().max() < 3.5 / np.sqrt(ranks.count()))
 
 
-def group_columns(table: pd.DataFrame) -> list[str]:
+def _group_columns(levels: dict[str, int]) -> list[str]:
     """Columns with few values that are named like a grouping, and columns with just two values
     unless those are the majority, as in a set of binary items.
     """
-    levels = {str(name): table[name].nunique() for name in table}
     named = [n for n in levels if 1 < levels[n] <= _MOST_GROUPS and _GROUP.fullmatch(_words(n))]
     binary = [name for name in levels if levels[name] == 2 and name not in named]
     graded = [name for name in levels if levels[name] > 2 and name not in named]
@@ -69,14 +75,16 @@ def group_columns(table: pd.DataFrame) -> list[str]:
 
 
 def screen_roles(
-    table: pd.DataFrame, *, named: bool, keep: list[str]
+    table: Columns, *, named: bool, keep: list[str]
 ) -> tuple[list[str], list[str], list[str]]:
     """The columns that stay, the IDs among the others, and a warning for each suspect.
 
     Suspects that the user ``named`` as indicators stay.
     """
-    ids = [name for name in id_columns(table) if name not in keep]
-    groups = [name for name in group_columns(table.drop(columns=ids)) if name not in keep]
+    levels = {name: len(_distinct(column)) for name, column in table.items()}
+    ids = [name for name in _id_columns(table, levels) if name not in keep]
+    levels = {name: count for name, count in levels.items() if name not in ids}
+    groups = [name for name in _group_columns(levels) if name not in keep]
     warnings = []
     for name in (*ids, *groups):
         looks = f"Column {name!r} looks like {'an ID' if name in ids else 'a group column'}"
@@ -92,4 +100,4 @@ def screen_roles(
                 f"{typed('--keep', [name])} makes it one."
             )
     out = [] if named else [*ids, *groups]
-    return [str(name) for name in table if name not in out], [] if named else ids, warnings
+    return [name for name in table if name not in out], [] if named else ids, warnings

@@ -11,11 +11,14 @@ import pandas as pd
 from taxosim.errors import InputError
 from taxosim.files import find_column
 from taxosim.files.columns import tidy
+from taxosim.taxometrics.indicators import Floats
 
 Names = str | Iterable[Any] | None
 """Column names: a list, or text with commas. ``first:last`` stands for a run of columns."""
 Codes = str | float | Iterable[str | float] | Mapping[str, Any] | None
 """Codes for missing values. ``column=code``, or a mapping, confines a code to one column."""
+Columns = dict[str, Floats]
+"""Scores by name, NaN where missing. The checks take ten times as long on a DataFrame."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,13 +70,6 @@ def typed(option: str, values: Iterable[str]) -> str:
     return " ".join(f"{option} {shlex.quote(word)}" for word in words)
 
 
-def listing(names: Iterable[str], most: int = 8) -> str:
-    """Names in quotes, for a message."""
-    listed = list(names)
-    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(map(repr, listed[:most])) + more
-
-
 def _entries(given: Any) -> list[str]:
     if given is None:
         return []
@@ -84,7 +80,7 @@ def _entries(given: Any) -> list[str]:
 def _resolve(
     frame: pd.DataFrame, names: Names, separators: str = ",", also: Iterable[str] = ()
 ) -> list[str]:
-    order = [str(column) for column in frame.columns]
+    order = frame.columns.tolist()
     known, found = {*order, *also}, []
     for entry in map(tidy, _entries(names)):
         parts = [entry] if entry in known else re.split(separators, entry)

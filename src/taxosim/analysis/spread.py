@@ -9,12 +9,13 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from contextlib import ExitStack
+from functools import cache
 from typing import Any, Self
 from uuid import uuid4
 
 import psutil
 from dask.system import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from taxosim.clusters import Pool, Where, connect
 from taxosim.engine import environment
@@ -72,18 +73,13 @@ class Computer(ExitStack):
         super().__init__()
         self._where, self._values = where, cases * indicators
         self._pool: Pool | None = None
-        budget = min(psutil.virtual_memory().available, _BYTES_PER_CASE * max(cases, 100_000))
-        room = budget // (self._values * _BYTES_PER_VALUE)
-        self._cores = where.workers or max(min(cpu_count(), room), 1)
-        # The kernels release the GIL, so threads use several cores, and they start at once.
-        self._threads = futures.ThreadPoolExecutor(self._cores)
+        self._cores = where.workers or _affordable_cores(cases, indicators)
 
     def __enter__(self) -> Self:
         where = self._where
         if any(place is not None for place in (where.cluster, where.scheduler, where.client)):
             self._pool = self.enter_context(connect(where))
-        self.enter_context(threadpool_limits(1))
-        self.callback(self._threads.shutdown, cancel_futures=True)
+        self.enter_context(_libraries().limit(limits=1))
         return self
 
     def expect(self, seconds: float, *, items: int) -> None:
@@ -99,20 +95,41 @@ class Computer(ExitStack):
     def spread(self, meter: Meter, function: Function, shared: Any, items: Sequence[Any]) -> Any:
         """A ``taxometrics.assessment.Spread``, once it is given a meter."""
         meter.begin(len(items))
-        if self._pool is None:
-            return _on_threads(self._threads, meter, function, shared, items)
-        return _on_cluster(self._pool, meter, function, shared, items)
+        if self._pool is not None:
+            return _on_cluster(self._pool, meter, function, shared, items)
+        if min(self._cores, len(items)) > 1:
+            return _on_threads(self._cores, meter, function, shared, items)
+        results = []
+        for item in items:
+            results.append(function(shared, item))
+            meter.advance(1)
+        return results
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding the libraries that have thread pools takes as long as a small analysis."""
+    return ThreadpoolController()
+
+
+def _affordable_cores(cases: int, indicators: int) -> int:
+    budget = min(psutil.virtual_memory().available, _BYTES_PER_CASE * max(cases, 100_000))
+    return int(max(min(cpu_count(), budget // (cases * indicators * _BYTES_PER_VALUE)), 1))
 
 
 def _on_threads(
-    threads: futures.Executor, meter: Meter, function: Function, shared: Any, items: Sequence[Any]
+    cores: int, meter: Meter, function: Function, shared: Any, items: Sequence[Any]
 ) -> list[Any]:
-    results = []
-    for task in [threads.submit(function, shared, item) for item in items]:
-        while not futures.wait([task], _GLANCE_SECONDS).done:
-            meter.advance(0)
-        results.append(task.result())
-        meter.advance(1)
+    """The kernels release the GIL, so threads use several cores, and they start at once."""
+    results, threads = [], futures.ThreadPoolExecutor(cores)
+    try:
+        for task in [threads.submit(function, shared, item) for item in items]:
+            while not futures.wait([task], _GLANCE_SECONDS).done:
+                meter.advance(0)
+            results.append(task.result())
+            meter.advance(1)
+    finally:
+        threads.shutdown(cancel_futures=True)
     return results
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from taxosim.analysis.check import DataCheck
 from taxosim.analysis.method import NAMES
-from taxosim.analysis.selection import listing
+from taxosim.files.columns import listing
 from taxosim.tables.formats import one_line
 
 if TYPE_CHECKING:

@@ -27,13 +27,11 @@ def reference(
     decimal: Decimal = None,
 ) -> None:
     """Is the reference test of these diagnostic studies a gold standard?"""
-    from taxosim.reference_standard import assess
+    from taxosim.reference_standard import assess, summary
 
     result = assess.reference(file, sheet=sheet, decimal=decimal)
     if out is not None:
-        from taxosim.reporting.reference import write_report
-
-        print(f"Wrote {write_report(result, out)}", file=sys.stderr)
-    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+        print(f"Wrote {result.save(out)}", file=sys.stderr)
+    print(json.dumps(result.to_dict(), indent=2) if as_json else summary.summary(result))
     for warning in result.warnings:
         print(f"Warning: {warning}", file=sys.stderr)

@@ -5,7 +5,16 @@ numbers or as labels, so a stray word matters only in a column that is used.
 """
 
 from taxosim.files.columns import find_column, holds_numbers, labels, numbers
-from taxosim.files.origin import origin, place
+from taxosim.files.origin import Origin, origin, place
 from taxosim.files.read import read_table
 
-__all__ = ["find_column", "holds_numbers", "labels", "numbers", "origin", "place", "read_table"]
+__all__ = [
+    "Origin",
+    "find_column",
+    "holds_numbers",
+    "labels",
+    "numbers",
+    "origin",
+    "place",
+    "read_table",
+]

@@ -1,13 +1,13 @@
 """Finding a column by name, and reading it as numbers or as labels."""
 
 import difflib
-import re
 import unicodedata
 from collections.abc import Iterable
 from typing import NoReturn
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from taxosim.errors import InputError
 from taxosim.files import notation
@@ -15,12 +15,18 @@ from taxosim.files.origin import origin, place
 
 # A column's kind shows in its first values, and regular expressions over millions are slow.
 _GLANCE = 2000
-_LISTED = 30
 
 
 def tidy(name: object) -> str:
     """A name with composed accents and single plain spaces, as it would be typed."""
     return " ".join(unicodedata.normalize("NFC", str(name)).split())
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Names in quotes, for a message."""
+    listed = list(names)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(map(repr, listed[:most])) + more
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
@@ -33,11 +39,11 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
         return matches[0]
     source = origin(frame).name
     if matches:
-        raise InputError(f"{source}: {name!r} could be {_listing(matches)}. Spell it as one does.")
+        raise InputError(f"{source}: {name!r} could be {listing(matches)}. Spell it as one does.")
     by_key = {_key(column): column for column in names}
     nearest = difflib.get_close_matches(_key(name), by_key, n=1)
     hint = f" Did you mean {by_key[nearest[0]]!r}?" if nearest else ""
-    raise InputError(f"{source} has no column {name!r}.{hint} Its columns: {_listing(names)}.")
+    raise InputError(f"{source} has no column {name!r}.{hint} Its columns: {listing(names, 30)}.")
 
 
 def holds_numbers(frame: pd.DataFrame, column: str, *, missing: Iterable[float | str] = ()) -> bool:
@@ -47,14 +53,14 @@ def holds_numbers(frame: pd.DataFrame, column: str, *, missing: Iterable[float |
     """
     values = frame[column]
     if pd.api.types.is_numeric_dtype(values):
-        return bool(values.notna().any())
+        return not np.isnan(values.to_numpy(float)).all()
     text = _text(values, missing).dropna().head(_GLANCE)
     return len(text) > 0 and bool(text.str.fullmatch(notation.NUMBER).mean() >= 0.5)
 
 
 def numbers(
     frame: pd.DataFrame, column: str, *, missing: Iterable[float | str] = ()
-) -> "pd.Series[float]":
+) -> NDArray[np.float64]:
     """The column as finite floats, with NaN for empty cells, ``NA`` and the ``missing`` codes.
 
     A code is a number (``99`` also matches ``99.0``) or a word. Any other cell that is not
@@ -64,37 +70,38 @@ def numbers(
     values = frame[column]
     if not pd.api.types.is_numeric_dtype(values):
         values = _parse(frame, column, _text(values, codes))
-    result = pd.Series(values.to_numpy(float, na_value=np.nan), index=frame.index, name=column)
-    result = result.mask(result.isin(_numeric_codes(codes)))
-    if (infinite := np.isinf(result.to_numpy())).any():
+    result = values.to_numpy(float, copy=True)
+    for code in _numeric_codes(codes):
+        result[result == code] = np.nan
+    if (infinite := np.isinf(result)).any():
         _refuse(frame, column, infinite, "is not finite. Correct it or empty the cell.")
     return result
 
 
 def labels(
     frame: pd.DataFrame, column: str, *, missing: Iterable[float | str] = ()
-) -> "pd.Series[str]":
-    """The column as text, NaN where missing. SPSS and Stata codes become their value labels."""
+) -> NDArray[np.object_]:
+    """The column as text, empty where missing. SPSS and Stata codes become their value labels."""
     codes = list(missing)
-    text = _text(frame[column], codes)
     named = origin(frame).value_labels.get(column, {})
-    numeric, words = _numeric_codes(codes), {str(code).strip().lower() for code in codes}
+    numeric, words = _numeric_codes(codes), _word_codes(codes)
 
-    def label(cell: str) -> str | None:
+    def label(cell: str) -> str:
         value = _as_float(cell)
         if value is None:
             shown = tidy(named.get(cell, cell))
         else:
-            shown = tidy(named.get(value, re.sub(r"\.0$", "", cell)))
-        return None if value in numeric or shown.lower() in words else shown
+            shown = tidy(named.get(value, cell.removesuffix(".0")))
+        return "" if value in numeric or words & {cell.lower(), shown.lower()} else shown
 
-    return text.map({cell: label(cell) for cell in text.dropna().unique()}).astype("string")
+    places, cells = pd.factorize(frame[column].to_numpy())
+    # A missing cell has the place -1.
+    return np.array([*(label(str(cell).strip()) for cell in cells), ""], object)[places]
 
 
 def _text(values: "pd.Series[str]", missing: Iterable[float | str]) -> "pd.Series[str]":
     text = values.astype("string[pyarrow]").str.strip()
-    codes = notation.MISSING | {str(code).strip().lower() for code in missing}
-    return text.mask(text.str.lower().isin(codes))
+    return text.mask(text.str.lower().isin(_word_codes(missing)))
 
 
 def _parse(frame: pd.DataFrame, column: str, text: "pd.Series[str]") -> "pd.Series[float]":
@@ -154,6 +161,10 @@ def _refuse(frame: pd.DataFrame, column: str, wrong: np.ndarray, problem: str) -
     raise InputError(f"{place(frame, frame.index[first], column)}: {value!r} {problem}{others}")
 
 
+def _word_codes(codes: Iterable[float | str]) -> frozenset[str]:
+    return notation.MISSING | {str(code).strip().lower() for code in codes}
+
+
 def _numeric_codes(codes: Iterable[float | str]) -> list[float]:
     return [value for code in codes if (value := _as_float(code)) is not None]
 
@@ -167,8 +178,3 @@ def _as_float(cell: float | str) -> float | None:
 
 def _key(name: str) -> str:
     return tidy(name).casefold().replace(" ", "")
-
-
-def _listing(names: list[str]) -> str:
-    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(repr(name) for name in names[:_LISTED]) + more

@@ -21,9 +21,27 @@ _SEPARATORS = "\t;,| "
 _GLANCE = 100_000
 
 
-def read_delimited(path: Path, *, decimal: str | None) -> pd.DataFrame:
-    """The table in a text file."""
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+def delimited_start(path: Path, decimal: str | None) -> pd.DataFrame | None:
+    """The first rows of a large file. One with too many is refused as soon as that shows."""
+    with path.open("rb") as file:
+        block = file.read(2 * _GLANCE)
+        end = b"\n" if b"\n" in block else b"\r"
+        try:
+            start = read_delimited(path, block.rpartition(end)[0], decimal=decimal)
+        except InputError:  # perhaps only for being cut off
+            start = None
+        rows = -HEAD  # so many lines may lie above the header
+        while block:
+            rows += block.count(end)
+            check_size(str(path), rows=rows, columns=1 if start is None else start.shape[1])
+            block = file.read(2**20)
+    return start
+
+
+def read_delimited(path: Path, content: bytes, *, decimal: str | None) -> pd.DataFrame:
+    """The table in a text file with this content."""
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    del content
     if len(re.findall("[\x00-\x08]", text[:_GLANCE])) > len(text[:_GLANCE]) / 100:
         raise InputError(
             f"{path} is not a text file. If it is a workbook or an SPSS or Stata file, give it "

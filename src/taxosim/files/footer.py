@@ -50,7 +50,7 @@ def refuse_totals(frame: pd.DataFrame) -> None:
 
 def _sums(frame: pd.DataFrame, column: str) -> bool:
     try:
-        values = numbers(frame, column).to_numpy()
+        values = numbers(frame, column)
     except InputError:
         return False
     return bool(np.isclose(np.nansum(values[:-1]), values[-1]))

@@ -16,6 +16,6 @@ def check_size(name: str, *, size: int = 0, rows: int = 0, columns: int = 1) -> 
     ]:
         if count > limit:
             raise InputError(
-                f"{name} has {count:,} {unit}, and the limit is {limit:,}. "
+                f"{name} has more {unit} than the limit of {limit:,}. "
                 "Save only the rows and columns that you need."
             )

@@ -23,6 +23,10 @@ class Origin:
     """Whether the user gave the decimal mark. Only then is ``1,234`` read as thousands."""
     value_labels: Mapping[str, Mapping[float | str, str]] = field(default_factory=dict)
 
+    def __deepcopy__(self, memo: object) -> "Origin":
+        # pandas would copy all the value labels whenever a column is selected.
+        return self
+
 
 def origin(frame: pd.DataFrame) -> Origin:
     """Where a table came from."""

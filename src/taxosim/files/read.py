@@ -1,6 +1,7 @@
 """Reading a user's table, whatever its format."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from taxosim.errors import InputError
 from taxosim.files.columns import tidy
-from taxosim.files.delimited import read_delimited
+from taxosim.files.delimited import delimited_start, read_delimited
 from taxosim.files.header import check_unique
 from taxosim.files.limits import check_size
 from taxosim.files.origin import KEY, origin
@@ -19,6 +20,10 @@ _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _STATISTICAL = (".sav", ".zsav", ".dta")
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_PREVIEW_BYTES = 4_000_000
+_PREVIEW_CASES = 2000
+
+Preview = Callable[[pd.DataFrame], None]
 
 
 def read_table(
@@ -26,11 +31,13 @@ def read_table(
     *,
     sheet: str | int | None = None,
     decimal: str | None = None,
+    preview: Preview = lambda start: None,
 ) -> pd.DataFrame:
     """The table in a file, indexed by line. A DataFrame keeps its index and is not changed.
 
     ``sheet`` is a name or a position from 1. ``decimal`` is ``"point"`` or ``"comma"``, for a
     file whose numbers do not show it. Cells of text files and workbooks stay text.
+    ``preview`` gets the start of a large text, SPSS or Stata file, and may refuse it at once.
     """
     if decimal is not None and decimal not in _MARKS:
         raise InputError(f"The decimal mark is 'point' or 'comma', not {decimal!r}.")
@@ -41,14 +48,16 @@ def read_table(
         raise InputError(f"Give a file's path or a DataFrame, not a {type(source).__name__}.")
     path = Path(os.path.expanduser(source))
     try:
-        return _from_file(path, sheet, mark)
+        return _from_file(path, sheet, mark, preview)
     except FileNotFoundError:
         raise InputError(f"There is no file {path}.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
 
 
-def _from_file(path: Path, sheet: str | int | None, decimal: str | None) -> pd.DataFrame:
+def _from_file(
+    path: Path, sheet: str | int | None, decimal: str | None, preview: Preview
+) -> pd.DataFrame:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the data file itself.")
     size, ending = path.stat().st_size, path.suffix.lower()
@@ -60,9 +69,13 @@ def _from_file(path: Path, sheet: str | int | None, decimal: str | None) -> pd.D
     if sheet is not None:
         raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}.")
     if ending in _STATISTICAL:
+        if size > _PREVIEW_BYTES:
+            preview(read_statistical(path, cases=_PREVIEW_CASES))
         return read_statistical(path)
     if ending in _TEXT or not ending:
-        return read_delimited(path, decimal=decimal)
+        if size > _PREVIEW_BYTES and (start := delimited_start(path, decimal)) is not None:
+            preview(start)
+        return read_delimited(path, path.read_bytes(), decimal=decimal)
     endings = ", ".join(_TEXT + _WORKBOOKS + _STATISTICAL)
     raise InputError(f"{path}: {ending} files cannot be read. Save the data as one of {endings}.")
 
@@ -72,6 +85,9 @@ def _from_frame(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     names = [tidy(name) for name in frame.columns]
     check_unique(names, source.name)
     check_size(source.name, rows=len(frame), columns=len(names))
-    table = frame.set_axis(names, axis="columns")
-    table.attrs[KEY] = replace(source, decimal=decimal, declared=True) if decimal else source
-    return table
+    if names != frame.columns.tolist():
+        frame = frame.set_axis(names, axis="columns")
+    if decimal:
+        frame = frame.copy(deep=False)
+        frame.attrs[KEY] = replace(source, decimal=decimal, declared=True)
+    return frame

@@ -1,6 +1,8 @@
 """What ``taxosim.reference`` returns."""
 
+import os
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from taxosim.reference_standard.decision import Verdict
@@ -108,7 +110,13 @@ class ReferenceResult:
 
         return reference_figure(self)
 
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the report, its figure and the JSON into a folder, and return the report's path."""
+        from taxosim.reporting.reference import save_reference
+
+        return save_reference(self, folder)
+
     def __repr__(self) -> str:
         from taxosim.reference_standard.summary import summary
 
-        return summary(self)
+        return "\n".join([summary(self), *(f"Warning: {line}" for line in self.warnings)])

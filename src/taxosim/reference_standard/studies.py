@@ -33,19 +33,18 @@ class Studies:
 def read_studies(source: Source, *, sheet: str | int | None, decimal: str | None) -> Studies:
     """One study from each row, with the columns TP, FN, FP, TN and perhaps ``study``."""
     example = isinstance(source, str) and source.lower() in EXAMPLES and not Path(source).is_file()
-    table = read_table(
-        EXAMPLES[str(source).lower()] if example else source, sheet=sheet, decimal=decimal
-    )
+    file = EXAMPLES[str(source).lower()] if example else source
+    table = read_table(file, sheet=sheet, decimal=decimal, preview=_check_number)
     name = f"the example {source}" if example else origin(table).name
     try:
         columns = [find_column(table, cell) for cell in CELLS]
     except InputError as error:
         raise InputError(f"{error} Each study needs a row with {', '.join(CELLS)}.") from None
-    if not 2 <= len(table) <= MAX_STUDIES:
+    _check_number(table)
+    if len(table) < 2:
         raise InputError(
-            f"{name} has {len(table):,} {'study' if len(table) == 1 else 'studies'}. Judging the "
-            f"reference takes at least three, and the limit is {MAX_STUDIES}. With two, only "
-            "the gold-standard model can be tested."
+            f"{name} has {'1 study' if len(table) else 'no studies'}. Judging the reference takes "
+            "at least three. With two, only the gold-standard model can be tested."
         )
     counts = np.column_stack([_counts(table, column) for column in columns])
     if (empty := counts.sum(axis=1) == 0).any():
@@ -55,8 +54,16 @@ def read_studies(source: Source, *, sheet: str | int | None, decimal: str | None
     return Studies(name, names, counts, [*origin(table).notes, *_repeats(names, counts)])
 
 
+def _check_number(table: pd.DataFrame) -> None:
+    if len(table) > MAX_STUDIES:
+        raise InputError(
+            f"{origin(table).name} has more rows than the limit of {MAX_STUDIES} studies. "
+            "A row is a study's 2 × 2 table, not a case."
+        )
+
+
 def _counts(table: pd.DataFrame, column: str) -> Array:
-    values = np.asarray(numbers(table, column), dtype=np.float64)
+    values = numbers(table, column)
     for wrong, problem in [
         (np.isnan(values), "the count is missing. Write 0 if there were no such cases."),
         (values < 0, "{:g} is negative, and a count cannot be."),
@@ -73,7 +80,7 @@ def _counts(table: pd.DataFrame, column: str) -> Array:
 def _names(table: pd.DataFrame) -> list[str]:
     named = [name for name in table.columns if name.casefold() in ("study", "row name")]
     if named:
-        given = labels(table, named[-1]).fillna("").tolist()
+        given = labels(table, named[-1]).tolist()
     else:
         given = [label if isinstance(label, str) else "" for label in table.index]
     return [name or f"Study {number}" for number, name in enumerate(given, 1)]

@@ -7,20 +7,20 @@ from pathlib import Path
 import pandas as pd
 
 from taxosim.analysis import check, wording
-from taxosim.analysis.folder import replacing
 from taxosim.analysis.result import Analysis
+from taxosim.reporting.folder import ANALYSIS, replacing
 from taxosim.reporting.html import render_page
 from taxosim.reporting.style import save_figure
 from taxosim.tables.formats import defuse
 
 
 def save_analysis(result: Analysis, folder: str | os.PathLike[str]) -> Path:
-    """Write ``analysis.folder.FILES``, and return the page's path."""
+    """Write ``folder.ANALYSIS``, and return the page's path."""
     figures = {"curves": result.plot(), "profile": result.plot_profile()}
     tables = {"CCFIs": wording.ccfi_table(result), **wording.check_tables(result.check)}
     page = render_page(
         "analysis.html",
-        title=f"Taxometric analysis of {Path(result.cases.source).name}",
+        title=f"Taxometric analysis of {Path(result.cases.source.name).name}",
         result=result,
         figures=figures,
         groups=wording.groups_phrase(result),
@@ -35,7 +35,7 @@ def save_analysis(result: Analysis, folder: str | os.PathLike[str]) -> Path:
         "result.json": json.dumps(result.to_dict(), indent=2) + "\n",
         "methods.txt": result.methods() + "\n",
     }
-    with replacing(folder) as scratch:
+    with replacing(folder, ANALYSIS) as scratch:
         for name, text in texts.items():
             (scratch / name).write_text(text, encoding="utf-8")
         for name, table in _data_tables(result).items():
@@ -66,8 +66,10 @@ def _cases(result: Analysis) -> pd.DataFrame:
     if cases.taxon is not None and result.settings["profile"]:
         columns["given_group"] = cases.coded(cases.taxon).array
     table = pd.DataFrame(columns)
-    for name, values in reversed([*cases.ids.reset_index(allow_duplicates=True).items()]):
+    levels = map(cases.index.get_level_values, range(cases.index.nlevels))
+    for values in reversed([*levels, *map(pd.Index, cases.ids)]):
+        name = str(values.name or cases.source.unit)
         while name in table:  # our columns keep their names, whatever the user's are called
             name = f"{name}_"
-        table.insert(0, name, values)
+        table.insert(0, name, values.array)
     return table

@@ -1,11 +1,11 @@
 import pytest
 
 from taxosim import InputError
-from taxosim.analysis.folder import check_folder, replacing
+from taxosim.reporting.folder import ANALYSIS, check_folder, replacing
 
 
 def write(folder, **texts):
-    with replacing(folder) as scratch:
+    with replacing(folder, ANALYSIS) as scratch:
         for name, text in texts.items():
             (scratch / f"{name}.csv").write_text(text)
 
@@ -43,4 +43,4 @@ def test_a_file_is_no_folder(tmp_path):
     (tmp_path / "a").write_text("mine")
     for folder in (tmp_path / "a", tmp_path / "a" / "b"):
         with pytest.raises(InputError, match="not a writable folder"):
-            check_folder(folder)
+            check_folder(folder, ANALYSIS)

@@ -26,6 +26,13 @@ def test_bundled_studies_run_resume_and_tabulate(name, client, tmp_path):
     assert all(len(run.table(table)) for table in run.spec["tables"])
 
 
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_study_can_draw_a_sample(name):
+    figures = taxosim.load_study(name).figures(0)
+    assert figures
+    assert all(axes.lines for figure in figures.values() for axes in figure.axes)
+
+
 def test_study_1a_has_a_panel_for_each_variant():
     found = computed("study1a", **{"parameters.k": 5})
     assert found["curves"][0].tolist() == [20, 5, 5, 10, 30]

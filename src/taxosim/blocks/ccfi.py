@@ -14,7 +14,19 @@ from taxosim.study.output import Output
 from taxosim.taxometrics.settings import panel
 
 
-class CCFI(Taxometric):
+class _Plotted(Taxometric):
+    def plot(self, data: Any, parameters: Parameters, streams: Streams) -> Any:
+        from taxosim.reporting.curves import comparison_figure
+
+        x, taxon = unpack(data)
+        comparison = self.compare(x)
+        both = comparison.simulate_both(putative(comparison, taxon), streams("comparison"))
+        return comparison_figure(
+            comparison.observed, {"categorical": both[1], "dimensional": both[0]}
+        )
+
+
+class CCFI(_Plotted):
     """The CCFI from averaged curves; with ``trims`` also trimmed means of each curve's CCFI."""
 
     trims: Sequence[Annotated[float, Field(ge=0, le=0.5)]] = []
@@ -53,18 +65,8 @@ class CCFI(Taxometric):
             "curves": self.stored([float(len(values)) for values in each]),
         }
 
-    def plot(self, data: Any, parameters: Parameters, streams: Streams) -> Any:
-        from taxosim.reporting.curves import comparison_figure
 
-        x, taxon = unpack(data)
-        comparison = self.compare(x)
-        both = comparison.simulate_both(putative(comparison, taxon), streams("comparison"))
-        return comparison_figure(
-            comparison.observed, {"categorical": both[1], "dimensional": both[0]}
-        )
-
-
-class WeakIndicators(Taxometric):
+class WeakIndicators(_Plotted):
     """The CCFI with the last ``weak`` indicators kept, and removed in two senses.
 
     ``valid_curves`` drops the curves that involve one and keeps the groups and comparison data;

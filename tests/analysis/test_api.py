@@ -171,7 +171,7 @@ def test_ties_that_move_the_base_rate_are_reported():
 def test_with_a_profile_given_groups_serve_the_data_check(taxon_data):
     result = quick(taxon_data, group="group", profile=True)
     assert result.ccfi == quick(taxon_data, profile=True).ccfi
-    assert result.check.taxon_size == 180
+    assert result.check.sizes["taxon"] == 180
     assert warned(result, "come from the profile")
 
 

@@ -34,3 +34,11 @@ def test_stata_missing_values_value_labels_and_dates(tmp_path):
     assert_array_equal(numbers(table, "x"), [1.5, np.nan])
     assert labels(table, "group").tolist() == ["control", "patient"]
     assert not holds_numbers(table, "day")
+
+
+def test_a_large_file_shows_its_start_and_is_then_read_whole(tmp_path):
+    frame = pd.DataFrame(np.ones((60_000, 10)), columns=list("abcdefghij"))
+    frame.to_stata(tmp_path / "a.dta", write_index=False)
+    starts = []
+    assert read_table(tmp_path / "a.dta", preview=starts.append).shape == frame.shape
+    assert [start.shape for start in starts] == [(2000, 10)]

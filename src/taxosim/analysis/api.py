@@ -8,8 +8,8 @@ from dataclasses import fields
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from numpy.random import SeedSequence, default_rng
 
 from taxosim.analysis.cases import Cases, as_table, candidates, prepare_cases
 from taxosim.analysis.groups import Groups, read_groups
@@ -25,7 +25,6 @@ from taxosim.study.validation import unknown
 from taxosim.taxometrics.assessment import Assessment, Question, assess, bootstrap_errors
 from taxosim.taxometrics.indicators import Floats, Group, Indicators
 from taxosim.taxometrics.kernels.compiling import load_kernels
-from taxosim.taxometrics.settings import Settings
 
 _PLACES = tuple(field.name for field in fields(Where))
 _load_kernels_once = cache(load_kernels)
@@ -125,7 +124,7 @@ def _analyze_cases(
         assessment=assessment,
         errors=errors,
         checked_taxon=assessment.taxon if given is None else given,
-        settings={"columns": cases.names, **choices, **_stated(question, settings, method)},
+        settings={"columns": cases.names, **choices, **_stated(question, method)},
         notes=[*cases.warnings, *notes],
     )
 
@@ -161,7 +160,7 @@ def _given_taxon(cases: Cases, method: Method, notes: list[str]) -> Group | None
 def _compute(
     question: Question, method: Method, where: Where, *, progress: bool
 ) -> tuple[Assessment, Floats | None]:
-    first, second = SeedSequence(method.seed).spawn(2)
+    first, second = np.random.default_rng(method.seed).spawn(2)
     each = question.settings.comparison_samples
     points = 0 if method.profile is None else len(method.profile)
     _load_kernels_once()
@@ -169,14 +168,12 @@ def _compute(
     with Computer(where, cases=n, indicators=k) as computer:
         start = time.process_time()
         with closing(Meter("Comparison data", each=each, later=points, visible=progress)) as meter:
-            assessment = assess(question, default_rng(first), partial(computer.spread, meter))
+            assessment = assess(question, first, partial(computer.spread, meter))
         if not (resamples := method.bootstrap):
             return assessment, None
         computer.expect((time.process_time() - start) * resamples, items=resamples)
         with closing(Meter("Bootstrap", visible=progress)) as meter:
-            errors = bootstrap_errors(
-                question, resamples, default_rng(second), partial(computer.spread, meter)
-            )
+            errors = bootstrap_errors(question, resamples, second, partial(computer.spread, meter))
     return assessment, errors
 
 
@@ -192,8 +189,9 @@ def _choices(selection: Selection, groups: Groups | None) -> dict[str, Any]:
     }
 
 
-def _stated(question: Question, settings: Settings, method: Method) -> dict[str, Any]:
+def _stated(question: Question, method: Method) -> dict[str, Any]:
     """Every setting that was in force, under its option's name."""
+    settings = question.settings
     stated: dict[str, Any] = {"base_rate": method.base_rate, "profile": method.profile is not None}
     if (rates := method.profile) is not None:
         stated |= {"profile_low": float(rates[0]), "profile_high": float(rates[-1])}

@@ -21,12 +21,11 @@ HIGHEST_KURTOSIS = 7.0
 class DataCheck:
     """``indicators`` has a row for each: mean, sd, skew, kurtosis (excess), validity (Cohen's d).
 
-    ``correlations`` has a matrix for ``all`` cases, the ``taxon`` and the ``complement``.
-    What a group's size or a constant score leaves undefined is NaN.
+    ``sizes`` and ``correlations`` are for the ``taxon`` and the ``complement``; the latter also for
+    ``all`` cases. What a group's size or a constant score leaves undefined is NaN.
     """
 
-    taxon_size: int
-    complement_size: int
+    sizes: dict[str, int]
     indicators: pd.DataFrame
     correlations: dict[str, pd.DataFrame]
 
@@ -39,13 +38,13 @@ class DataCheck:
 
     def concerns(self) -> list[str]:
         """A phrase for each threshold that is missed."""
-        sizes = {"taxon": self.taxon_size, "complement": self.complement_size}
+        sizes = self.sizes
         n, found = sum(sizes.values()), []
         if n < FEWEST_CASES:
             found.append(f"N = {n} is below {FEWEST_CASES}")
         if min(sizes.values()) / n < LOWEST_BASE_RATE:
             found.append(
-                f"the base rate {self.taxon_size / n:.3f} is outside {LOWEST_BASE_RATE:.2f} to "
+                f"the base rate {sizes['taxon'] / n:.3f} is outside {LOWEST_BASE_RATE:.2f} to "
                 f"{1 - LOWEST_BASE_RATE:.2f}"
             )
         for group, size in sizes.items():
@@ -85,4 +84,5 @@ def check_data(x: Floats, taxon: Group, names: list[str]) -> DataCheck:
         }
     )
     correlations = {name: part.corr() for name, part in parts.items()}
-    return DataCheck(len(members), len(others), table.rename_axis("indicator"), correlations)
+    sizes = {"taxon": len(members), "complement": len(others)}
+    return DataCheck(sizes, table.rename_axis("indicator"), correlations)

@@ -171,8 +171,7 @@ class Analysis:
                 for name, index in self._indices().items()
             }
         found["data_check"] = {
-            "taxon_size": check.taxon_size,
-            "complement_size": check.complement_size,
+            **{f"{group}_size": size for group, size in check.sizes.items()},
             "indicators": check.indicators.to_dict("index"),
             "correlations": {name: r.to_numpy().tolist() for name, r in check.correlations.items()},
             "concerns": check.concerns(),

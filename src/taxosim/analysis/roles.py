@@ -46,8 +46,7 @@ def _id_columns(table: Columns, levels: dict[str, int]) -> list[str]:
 
 
 def _distinct(column: Floats) -> Floats:
-    ordered = np.sort(column[~np.isnan(column)])
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    return np.unique(column[~np.isnan(column)])
 
 
 def _counts(column: Floats) -> bool:

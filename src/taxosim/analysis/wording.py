@@ -77,14 +77,14 @@ def summary(result: "Analysis") -> str:
 def check_tables(check: DataCheck) -> dict[str, pd.DataFrame]:
     """The data check's tables, by title."""
     headers = {"sd": "SD", "validity": "validity (d)"}
-    n = check.taxon_size + check.complement_size
+    n = sum(check.sizes.values())
     return {
         "Indicators": check.indicators.rename(columns=headers),
         f"Correlations in all {n:,} cases": check.correlations["all"],
-        f"Correlations in the taxon ({check.taxon_size:,} cases)": check.correlations["taxon"],
-        f"Correlations in the complement ({check.complement_size:,} cases)": check.correlations[
-            "complement"
-        ],
+        **{
+            f"Correlations in the {group} ({size:,} cases)": check.correlations[group]
+            for group, size in check.sizes.items()
+        },
     }
 
 

@@ -50,7 +50,9 @@ def _only_table(book: CalamineWorkbook, path: Path, decimal: str | None) -> pd.D
     cells = max((tables[name].size for name in found), default=0)
     refused = [(name, error) for name, error in errors if _area(book, name) > cells]
     if not found and (refused or not tables):
-        raise (refused or errors or [("", InputError(f"{path} has no visible sheet."))])[0][1]
+        if not errors:
+            raise InputError(f"{path} has no visible sheet.")
+        raise (refused or errors)[0][1]
     found = (found or list(tables)[:1]) + [name for name, _ in refused]
     if len(found) > 1:
         raise InputError(f"{path} has data on several sheets: {found}. Choose one with --sheet.")

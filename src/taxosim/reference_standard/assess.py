@@ -8,7 +8,7 @@ from taxosim.reference_standard.description_length import description_length, pe
 from taxosim.reference_standard.fit import Fit
 from taxosim.reference_standard.model import ACCURACIES, Array, mirror
 from taxosim.reference_standard.power import alternative, detectable_accuracy
-from taxosim.reference_standard.result import Model, Power, ReferenceResult, Solution, Study, Test
+from taxosim.reference_standard.result import Model, Power, ReferenceResult, Solution, Study
 from taxosim.reference_standard.studies import Source, read_studies
 from taxosim.reference_standard.uncertainty import (
     exact_interval,
@@ -34,9 +34,8 @@ def reference(
     gold = _model(decided.gold, exact_interval(pooled[[0, 3]], pooled[[1, 2]]), None)
     imperfect, test, power, detectable = None, None, [], None
     if decided.imperfect:
-        fit, difference = decided.imperfect.fit, decided.imperfect.difference
+        fit, test = decided.imperfect.fit, decided.imperfect.difference
         imperfect = _model(fit, profile_intervals(fit), _solution(mirror(fit.theta)))
-        test = Test(difference.g2, difference.p, difference.p_chi2)
         power = [_power(fit, accuracy) for accuracy in _ALTERNATIVES]
         if decided.prevalence_p < ALPHA:
             detectable = detectable_accuracy(

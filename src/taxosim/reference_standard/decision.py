@@ -25,16 +25,10 @@ class Difference:
     """The likelihood-ratio test of model 1 within model 2."""
 
     g2: float
-
-    @property
-    def p(self) -> float:
-        """From ¼χ²(0) + ½χ²(1) + ¼χ²(2), since model 1 lies on two of model 2's bounds."""
-        return 1.0 if self.g2 == 0 else float(chdtrc(1, self.g2) / 2 + chdtrc(2, self.g2) / 4)
-
-    @property
-    def p_chi2(self) -> float:
-        """The paper's, from χ²(2). It is conservative."""
-        return float(chdtrc(2, self.g2))
+    p: float
+    """From ¼χ²(0) + ½χ²(1) + ¼χ²(2), since model 1 lies on two of model 2's bounds."""
+    p_chi2: float
+    """The paper's, from χ²(2). It is conservative."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +89,8 @@ def decide(counts: Array) -> Decision:
     if len(counts) < 3:
         return Decision(gold, None)
     fit = fit_imperfect_reference(counts)
-    difference = Difference(2 * (fit.log_likelihood - gold.log_likelihood))
-    return Decision(
-        gold, Comparison(fit, difference, alternative(fit, POOR_REFERENCE).power(ALPHA))
-    )
+    g2 = 2 * (fit.log_likelihood - gold.log_likelihood)
+    calibrated = 1.0 if g2 == 0 else float(chdtrc(1, g2) / 2 + chdtrc(2, g2) / 4)
+    difference = Difference(g2, calibrated, float(chdtrc(2, g2)))
+    power = alternative(fit, POOR_REFERENCE).power(ALPHA)
+    return Decision(gold, Comparison(fit, difference, power))

@@ -10,9 +10,8 @@ from taxosim.reference_standard.fit import Fit, fit_gold_standard
 
 @dataclass(frozen=True)
 class Alternative:
-    """A reference with Se_R = Sp_R = ``accuracy``, all else as model 2 estimates it."""
+    """A reference with some Se_R = Sp_R, all else as model 2 estimates it."""
 
-    accuracy: float
     noncentrality: float
     """λ: model 1's G² on the expected counts."""
     w: float
@@ -29,7 +28,7 @@ def alternative(fit: Fit, accuracy: float) -> Alternative:
     theta = fit.theta.copy()
     theta[2:4] = accuracy
     noncentrality = fit_gold_standard(replace(fit, theta=theta).expected).g2
-    return Alternative(accuracy, noncentrality, float(np.sqrt(noncentrality / fit.counts.sum())))
+    return Alternative(noncentrality, float(np.sqrt(noncentrality / fit.counts.sum())))
 
 
 def detectable_accuracy(fit: Fit, *, worst: float, alpha: float, power: float) -> float | None:

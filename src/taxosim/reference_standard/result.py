@@ -5,12 +5,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from taxosim.reference_standard.decision import Verdict
+from taxosim.reference_standard.decision import Difference, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Interval = list[float]
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Solution:
 class Model(Solution):
     """A model's estimates and its fit."""
 
-    intervals: dict[str, Interval]
+    intervals: dict[str, list[float]]
     """95%, for each accuracy that the model estimates."""
     standard_errors: dict[str, float | None]
     """None on the boundary, and where the information is singular."""
@@ -48,17 +46,8 @@ class Model(Solution):
 
 
 @dataclass(frozen=True)
-class Test:
-    """The difference between the models, with the calibrated p and the paper's."""
-
-    g2: float
-    p: float
-    p_chi2: float
-
-
-@dataclass(frozen=True)
 class Power:
-    """Of that test, against a reference whose sensitivity and specificity are both as given."""
+    """Of the test between the models, against a reference with this Se_R = Sp_R."""
 
     reference_accuracy: float
     w: float
@@ -90,7 +79,7 @@ class ReferenceResult:
     """The test's sensitivity and specificity under the model that the verdict names, if any."""
     gold_standard: Model
     imperfect_reference: Model | None
-    difference: Test | None
+    difference: Difference | None
     prevalence_p: float
     """The test that all studies have the same apparent prevalence."""
     power: list[Power]

@@ -2,8 +2,9 @@
 
     python -m tests.benchmarks.rtaxometrics [each triplets ratings profile]
 
-R needs about ten minutes for all four rows. Our time is that of the whole ``taxosim.analyze``
-call, its checks of the data included, with warm kernels and the classic CCFI only.
+R needs about a quarter of an hour for all four rows. Our time is that of the whole
+``taxosim.analyze`` call, with warm kernels and the classic CCFI only. It includes the screening of
+columns. Neither side computes its data check (R's ``CheckData``).
 """
 
 import argparse

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import taxosim
+from taxosim.clusters import Where, connect
 from taxosim.engine import environment
 from taxosim.engine.task import Parcel, compute_timed
 from taxosim.errors import InputError, TaxosimError
@@ -28,12 +29,15 @@ def reference(client, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fragile():
-    """A user's cluster, whose scheduler gives up on a task at its first lost worker."""
+    """A cluster whose scheduler gives up on a task at its first lost worker.
+
+    It is our own kind: Dask's nannies may stay down after workers that die as soon as they join.
+    """
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        own_cluster(2, memory_limit="600MB") as client,
+        connect(Where(workers=2)) as pool,
     ):
-        yield client
+        yield pool.client
 
 
 @pytest.fixture
@@ -110,9 +114,13 @@ def test_a_trial_sample_that_crashes_does_not_take_the_driver_along(fragile, tmp
     assert counts(tmp_path) == (0, 1, 0)
 
 
-def test_a_sample_over_the_memory_limit_fails_alone(fragile, reference, tmp_path):
+def test_a_sample_over_the_memory_limit_fails_alone(reference, tmp_path):
     below, [hog] = lowest(reference, 1)
-    run = taxosim.run(toy(fault="hog", below=below), out=tmp_path, client=fragile)
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        own_cluster(2, memory_limit="600MB") as client,
+    ):
+        run = taxosim.run(toy(fault="hog", below=below), out=tmp_path, client=client)
     assert counts(tmp_path) == (199, 1, 0)
     assert run.failure(hog).cause == "killed its worker: out of memory"
 

@@ -27,11 +27,12 @@ def plain_loop(study, samples):
 
 
 def engine(name, samples, workers):
-    """Seconds in all, and seconds from the first task's start to the last result."""
+    """Seconds in all; from the first task's start to the last result; and inside samples."""
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
         run = taxosim.run(name, samples=samples, out=out, workers=workers, progress=False)
-        return np.array([time.perf_counter() - start, run.provenance["wall_seconds"]])
+        spent = run.provenance["wall_seconds"], run.provenance["processor_seconds"]
+        return np.array([time.perf_counter() - start, *spent])
 
 
 def measure(name, seconds):
@@ -49,6 +50,9 @@ def measure(name, seconds):
             f"(target: at most +10%); two {two[column]:.1f} s, "
             f"{one[column] / two[column]:.2f} times as fast (target: at least 1.8)"
         )
+    # Unlike the above, this does not suffer when the machine's speed drifts between runs.
+    busy = [each[2] / each[1] for each in (one, two)]
+    print(f"  cores busy with samples: {busy[0]:.2f} with one worker, {busy[1]:.2f} with two")
 
 
 def main():

@@ -12,6 +12,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -42,21 +43,28 @@ cat(time[["user.self"]] + time[["sys.self"]], result$CCFI.mean)
 def rscript(code, folder):
     single = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     command = ["Rscript", "-e", code.replace("\n", ";").strip(";")]
-    return subprocess.run(command, cwd=folder, env=single, capture_output=True, text=True)
+    return subprocess.Popen(command, cwd=folder, env=single, stdout=subprocess.PIPE, text=True)
 
 
 def r_versions(folder):
     code = 'cat(R.version.string, "with RTaxometrics", format(packageVersion("RTaxometrics")))'
-    return rscript(code, folder).stdout if shutil.which("Rscript") else ""
+    code = f'if (requireNamespace("RTaxometrics", quietly = TRUE)) {code}'
+    return rscript(code, folder).communicate()[0] if shutil.which("Rscript") else ""
 
 
-def in_r(call, x, taxon, folder):
-    """Seconds, and the mean CCFI."""
+def beside_r(work, call, x, taxon, folder):
+    """Our seconds, R's seconds, and R's mean CCFI.
+
+    A machine's speed drifts, so ours is the mean of timings spread over all of R's run.
+    """
     np.savetxt(Path(folder) / "x.txt", np.column_stack([x, taxon + 1]))
-    done = rscript(SCRIPT.format(call=call), folder)
-    if done.returncode:
-        raise SystemExit(f"R failed: {done.stderr}")
-    return [float(word) for word in done.stdout.split()[-2:]]
+    process, ours = rscript(SCRIPT.format(call=call), folder), []
+    while process.poll() is None:
+        ours.append(seconds(work, budget=0.05))
+        time.sleep(2)
+    if process.returncode:
+        raise SystemExit("R failed")
+    return np.mean(ours), *map(float, process.communicate()[0].split()[-2:])
 
 
 def main():
@@ -73,10 +81,12 @@ def main():
             x, taxon = example(ratings=ratings)
             group = None if "profile" in options else taxon
             work = partial(analyze, x, group=group, skew_adjust=False, **options)
-            ours = seconds(work)
+            if versions:
+                ours, theirs, ccfi = beside_r(work, call, x, taxon, folder)
+            else:
+                ours = seconds(work)
             line = f"{name:9} taxosim {ours * 1e3:6.2f} ms (mean CCFI {work().ccfi['mean']:.3f})"
             if versions:
-                theirs, ccfi = in_r(call, x, taxon, folder)
                 line += f", R {theirs:6.1f} s ({ccfi:.3f}): {theirs / ours:,.0f} times"
                 line += f" (target {target:,})"
             print(line, flush=True)

@@ -144,7 +144,11 @@ class Campaign:
     def kill_a_worker(self):
         """Just as the first results come in, with the window full."""
         shutil.rmtree(self.out, ignore_errors=True)
-        self.client.wait_for_workers(2, timeout=120)
+        try:
+            self.client.wait_for_workers(2, timeout=20)
+        except TimeoutError:  # Now and then Dask's nanny does not restart the last one killed.
+            self.client.cluster.scale(len(self.client.cluster.worker_spec) + 1)
+            self.client.wait_for_workers(2, timeout=120)
         pid = self.rng.choice(list(self.client.run(os.getpid).values()))
         self.drive(self.creation_steps + self.rng.randint(1, 5), kill_worker, pid, self.mark)
         return self.mark.exists()

@@ -34,7 +34,8 @@ ROWS = {
     ),
 }
 SCRIPT = """
-library(RTaxometrics); pdf(NULL); set.seed(1); x <- as.matrix(read.table("x.txt"))
+library(RTaxometrics); options(device = function(...) pdf(NULL)); set.seed(1)
+x <- as.matrix(read.table("x.txt"))
 time <- system.time(capture.output(result <- {call}))
 cat(time[["user.self"]] + time[["sys.self"]], result$CCFI.mean)
 """

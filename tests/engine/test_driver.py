@@ -31,7 +31,7 @@ def reference(client, tmp_path_factory):
 def fragile():
     """A cluster whose scheduler gives up on a task at its first lost worker.
 
-    It is our own kind: Dask's nannies may stay down after workers that die as soon as they join.
+    It is our own kind: Dask's nannies now and then fail to restart a killed worker.
     """
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),

@@ -195,7 +195,8 @@ class Campaign:
     def seconds_lost(self):
         """Kill a slow run. How long ago was the oldest sample finished that is not stored?"""
         shutil.rmtree(self.out, ignore_errors=True)
-        journal = self.out.with_name("journal")
+        # Tasks of the last driver that was killed may still be running, and writing to its journal.
+        journal = self.out.with_name(f"journal-{time.monotonic_ns()}")
         journal.write_text("")
         with self.driver(spec=toy(pause=0.05, journal=str(journal))) as process:
             while not journal.stat().st_size and process.is_alive():

@@ -127,16 +127,18 @@ def assess(question: Question, rng: np.random.Generator, spread: Spread = in_tur
 
     if rates is None:
         taxon = question.putative_taxon(data)
-        base_rate, seeds = float(taxon.mean()), comparison.seeds(rng)
+        base_rate = float(taxon.mean())
+        curves = comparison.simulate(populations.categorical(data, taxon), comparison.seeds(rng))
+        categorical = comparison.fit(curves)
+        indices = [Index(with_mean(ccfi(fit, categorical))) for fit in fits]
     else:
         profile = np.array(list(spread(fit_at, (comparison, seeds), rates.tolist())))
         indices = [_profile_index(rates, fit, profile) for fit in fits]
-        base_rate = peak(rates, with_mean(ccfi(fits[0], profile).T)[-1])
+        assert indices[0].peaks is not None
+        base_rate = float(indices[0].peaks[-1])
         taxon = data.classify(base_rate)
-    simulated["categorical"] = comparison.simulate(populations.categorical(data, taxon), seeds)
-    if rates is None:
-        categorical = comparison.fit(simulated["categorical"])
-        indices = [Index(with_mean(ccfi(fit, categorical))) for fit in fits]
+        curves = comparison.simulate(populations.categorical(data, taxon), seeds)
+    simulated["categorical"] = curves
 
     adjusted = check = None
     if simulated.pop("flat", None):

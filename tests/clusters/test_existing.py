@@ -123,6 +123,12 @@ def test_what_cannot_connect_is_refused_with_the_cause(cluster, own_client, tmp_
             pass
 
 
+def test_a_last_retry_that_times_out_does_not_hide_the_cause():
+    error = OSError("Timed out trying to connect")
+    error.__cause__ = TimeoutError()
+    assert "ConnectionRefused" in existing._cause(error, f"tcp://127.0.0.1:{free_port()}")
+
+
 def test_a_scheduler_without_workers_is_reported_and_so_is_its_loss(tmp_path, monkeypatch):
     monkeypatch.setattr(existing, "_CONNECT_SECONDS", 2)
     file = tmp_path / "scheduler.json"

@@ -2,6 +2,7 @@
 
 import json
 import math
+import socket
 import ssl
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from distributed import Client, Security
+from distributed.comm.addressing import get_address_host_port
 
 from taxosim.clusters.log import Log
 from taxosim.clusters.pool import Pool
@@ -60,9 +62,20 @@ def _client(where: Where) -> Client:
         return Client(address, security=security, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"cannot connect to a Dask scheduler at {address}: {error.__cause__ or error}. "
+            f"cannot connect to a Dask scheduler at {address}: {_cause(error, address)}. "
             "Check that it is running and, if it uses TLS, the tls:// address and the keys"
         ) from None
+
+
+def _cause(error: Exception, address: str) -> str:
+    """Dask's last retry may run into the deadline, and that bare timeout hides why all failed."""
+    if not isinstance(error.__cause__, TimeoutError):
+        return str(error.__cause__ or error)
+    try:
+        socket.create_connection(get_address_host_port(address), timeout=1).close()
+    except OSError as refusal:
+        return f"{type(refusal).__name__}: {refusal}"
+    return "it did not answer in time"
 
 
 def _address(scheduler: str) -> str:

@@ -1,4 +1,7 @@
 import json
+import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -37,6 +40,21 @@ def test_json_is_the_result_of_the_same_call_in_python(file):
     done = invoke("analyze", file, "--json", "--no-skew-adjust", "--sum", "s=x4+x5", *words)
     expected = taxosim.analyze(file, skew_adjust=False, sums={"s": ["x4", "x5"]}, **options)
     assert json.loads(done.out, parse_constant=pytest.fail) == expected.to_dict()
+
+
+@pytest.mark.slow
+def test_the_dashboard_is_announced_and_changes_no_number(file):
+    pytest.importorskip("bokeh")
+    words = "analyze", file, "--json", "--no-skew-adjust", "--workers", 1, *QUICK
+    watched = invoke(*words, "--dashboard")
+    assert re.match(r"Dashboard: http://127.0.0.1:\d+/", watched.err)
+    assert (watched.code, watched.out) == (0, invoke(*words).out)
+
+
+def test_only_a_report_loads_the_libraries_for_figures_and_pages():
+    code = "import sys, taxosim.cli.app, taxosim.taxometrics.analysis.api; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "jinja2", "distributed", "xarray"} & set(loaded)
 
 
 def test_a_refusal_is_one_line_and_creates_nothing(file, tmp_path):

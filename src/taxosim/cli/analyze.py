@@ -1,5 +1,6 @@
 """The command ``analyze``."""
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -21,9 +22,13 @@ def analyze(
     from taxosim.simulation.engine.stopping import stopping
 
     with stopping(None):
+        # Searching the libraries for garbage as they load would take a sixth of a usual analysis.
+        gc.disable()
         from taxosim.pages.formats import one_line
         from taxosim.taxometrics.analysis import api, subgroups, wording
 
+        gc.freeze()
+        gc.enable()
         result: Any = api.analyze(**options)
 
     def text(one: Any) -> str:

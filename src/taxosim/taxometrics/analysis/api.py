@@ -10,11 +10,9 @@ import numpy as np
 
 from taxosim.errors import InputError, unknown
 from taxosim.options import named, takes
-from taxosim.pages.folder import check_folder
 from taxosim.pages.formats import one_line
 from taxosim.taxometrics.analysis.options import AnalyzeOptions
 from taxosim.taxometrics.analysis.parallel import Workers
-from taxosim.taxometrics.analysis.report import ANALYSIS, subgroup_folders
 from taxosim.taxometrics.analysis.result import AnalysisResult
 from taxosim.taxometrics.analysis.screening.cases import Cases, Table
 from taxosim.taxometrics.analysis.screening.scoring import TooFew
@@ -90,12 +88,10 @@ def analyze(options: AnalyzeOptions) -> AnalysisResult | Subgroups:
     """
     # What needs no data is refused before a large file is read.
     _variants(options), _wanted(options), _base_rates(options)
-    if options.out is not None:
-        check_folder(options.out, ANALYSIS)
+    _check_out(options)
     plans, left_out = _plan(options)
-    if options.out is not None and options.by is not None:
-        for folder in subgroup_folders(options.out, plans):
-            check_folder(folder, ANALYSIS)
+    if options.by is not None:
+        _check_out(options, plans)
     load_all_kernels()
     n, k = max(plan.shape for plan in plans.values())
     with Workers(options, cases=n, indicators=k) as workers:
@@ -106,6 +102,13 @@ def analyze(options: AnalyzeOptions) -> AnalysisResult | Subgroups:
     if options.out is not None:
         found.save(options.out)
     return found
+
+
+def _check_out(options: AnalyzeOptions, subgroups: Iterable[str] = ()) -> None:
+    if options.out is not None:
+        from taxosim.taxometrics.analysis.report import check_folders  # late: it loads matplotlib
+
+        check_folders(options.out, subgroups)
 
 
 def _plan(options: AnalyzeOptions) -> tuple[dict[str, "_Plan"], list[str]]:
@@ -259,16 +262,18 @@ def _given_taxon(cases: Cases, options: AnalyzeOptions, notes: list[str]) -> Gro
 def _compute(
     setup: Setup, options: AnalyzeOptions, workers: Workers, title: str, evidence: Evidence | None
 ) -> tuple[Findings, Errors | None]:
-    first, second = np.random.default_rng(options.seed).spawn(2)
+    def stream(number: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(options.seed, spawn_key=[number]))
+
     populations = len(setup.dimensions) + (0 if setup.profile is None else len(setup.profile))
     start, stage = time.process_time(), partial(workers.stage, visible=options.progress)
     with stage(one_line(title), items=populations, each=options.comparison_samples) as run:
-        findings = assess(setup, first, run, evidence)
+        findings = assess(setup, stream(0), run, evidence)
     if not (resamples := options.bootstrap):
         return findings, None
     workers.expect((time.process_time() - start) * resamples, items=resamples)
     with stage("Bootstrap", items=resamples) as run:
-        return findings, bootstrap_errors(setup, resamples, second, run)
+        return findings, bootstrap_errors(setup, resamples, stream(1), run)
 
 
 def _stated(setup: Setup, options: AnalyzeOptions) -> dict[str, Any]:

@@ -70,6 +70,9 @@ class Workers(ExitStack):
     @contextmanager
     def stage(self, name: str, *, items: int, each: int = 1, visible: bool) -> Iterator[Map]:
         """A parallel map that shows its progress through ``items`` items of ``each`` samples."""
+        if not visible:
+            yield partial(self._map, lambda count: None)
+            return
         done = 0
 
         def advance(count: int) -> None:
@@ -78,7 +81,7 @@ class Workers(ExitStack):
             note = self._pool.waiting() if self._pool and not count else None
             progress.update(done * each, items * each, note=note)
 
-        with closing(Progress(name, visible=visible, delay=_QUIET_SECONDS)) as progress:
+        with closing(Progress(name, visible=True, delay=_QUIET_SECONDS)) as progress:
             yield partial(self._map, advance)
             progress.finish(done * each, items * each)
 
@@ -86,6 +89,11 @@ class Workers(ExitStack):
         self, advance: Callable[[int], None], function: Callable[[Any], Any], items: Sequence[Any]
     ) -> list[Any]:
         size, results = -(-len(items) // _MOST_TASKS), []
+        if self._pool is None and 1 in (self._cores, len(items)):  # a thread would only cost time
+            for item in items:
+                results.append(function(item))
+                advance(1)
+            return results
         batches = [items[start : start + size] for start in range(0, len(items), size)]
         with self._submitted(function, batches) as tasks:
             for task, batch in zip(tasks, batches, strict=True):

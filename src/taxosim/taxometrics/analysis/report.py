@@ -51,19 +51,23 @@ def save_analysis(result: AnalysisResult, folder: str | os.PathLike[str]) -> Pat
     return _write(folder, texts, _data_tables(result), figures)
 
 
-def subgroup_folders(folder: str | os.PathLike[str], names: Iterable[str]) -> list[Path]:
-    """Users' labels may hold anything, so a folder has a number and their plain letters only."""
-    return [
+def check_folders(folder: str | os.PathLike[str], subgroups: Iterable[str]) -> list[Path]:
+    """Refuse the folder, or a subgroup's in it, unless it can be written. Gives the subgroups'.
+
+    Users' labels may hold anything, so a folder has a number and their plain letters only.
+    """
+    folders = [
         Path(folder, "-".join([str(number), *re.findall("[a-z0-9]+", name.lower())])[:40])
-        for number, name in enumerate(names, 1)
+        for number, name in enumerate(subgroups, 1)
     ]
+    for each in (folder, *folders):
+        check_folder(each, ANALYSIS)
+    return folders
 
 
 def save_subgroups(results: Subgroups, folder: str | os.PathLike[str]) -> Path:
     """A page that compares the subgroups, and a folder with all files of each."""
-    folders = subgroup_folders(folder, results)
-    for each in (folder, *folders):
-        check_folder(each, ANALYSIS)
+    folders = check_folders(folder, results)
     for result, own in zip(results.values(), folders, strict=True):
         save_analysis(result, own)
     first = next(iter(results.values()))

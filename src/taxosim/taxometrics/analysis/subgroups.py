@@ -9,7 +9,6 @@ import pandas as pd
 
 from taxosim.pages.formats import one_line
 from taxosim.taxometrics.analysis import wording
-from taxosim.taxometrics.analysis.report import save_subgroups
 from taxosim.taxometrics.analysis.result import AnalysisResult
 
 
@@ -59,6 +58,8 @@ class Subgroups(Mapping[str, AnalysisResult]):
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write an overview, and each subgroup's files into a folder. Returns the page's path."""
+        from taxosim.taxometrics.analysis.report import save_subgroups
+
         return save_subgroups(self, folder)
 
     def to_dict(self) -> dict[str, Any]:

@@ -63,8 +63,10 @@ def fitting_scales(frame: pd.DataFrame, name: str, selection: Selection) -> list
 
     Labelled codes are scores already, so a scale replaces them only if it has every label.
     """
+    if not selection.scales:
+        return []
     coded = pd.api.types.is_numeric_dtype(frame[name])
-    if not selection.scales or (coded and name not in origin(frame).value_labels):
+    if coded and name not in origin(frame).value_labels:
         return []
     answers = Answers.of(frame, name, selection)
     words, given = set(map(plain, filter(is_word, answers.texts))), (answers.places >= 0).sum()

@@ -83,13 +83,16 @@ def _refuse_copies(x: Floats, used: list[str]) -> None:
     """Equal rows are usual in short scales. But chance does not repeat every row equally often,
     nor rows whose scores no other case has.
     """
-    rows = pd.util.hash_pandas_object(pd.DataFrame(x, copy=False), index=False).to_numpy()
-    _, first, counts = np.unique(rows, return_index=True, return_counts=True)
+    # Equal rows have equal sums of their cells' hashes, each times an odd number for its column.
+    cells = pd.util.hash_array(x.T.ravel()).reshape(x.T.shape)
+    rows = pd.factorize((pd.util.hash_array(np.arange(1, len(cells) + 1)) | 1) @ cells)[0]
+    counts = np.bincount(rows)
     copied = np.full(len(counts), len(counts) >= _FEWEST_PERSONS and np.gcd.reduce(counts) > 1)
     if not copied.any() and x.shape[1] > 2 and (counts > 1).sum() >= _FEWEST_COPIES:
         copied = counts > 1
-        for column in x.T:
-            copied &= pd.Series(column).value_counts()[column[first]].to_numpy() == counts
+        for column in cells:
+            scores = pd.factorize(column)[0]
+            copied[rows[np.bincount(scores)[scores] != counts[rows]]] = False
     if copied.sum() >= _FEWEST_COPIES:
         raise InputError(
             f"{(counts[copied] - 1).sum():,} of the {len(x):,} cases repeat another's scores on "

@@ -89,13 +89,24 @@ def test_the_old_excel_format_and_opendocument(tmp_path):
         assert table.day.str.startswith("9999-12-31").all()
 
 
-@pytest.mark.parametrize("shown", ["yyyy-mm-dd", "[h]:mm:ss", "[mm]:ss"])
-@pytest.mark.parametrize("value", [1.7e9, 1.7e12, -1e9])
-def test_an_impossible_time_in_another_column_changes_nothing(book, shown, value):
+def with_time(book, value, shown):
     workbook = openpyxl.load_workbook(path := book(data=[["a", "took"], [1, value], [2, 0.5]]))
     workbook["data"]["B2"].number_format = shown
     workbook.save(path)
-    assert numbers(read_table(path), "a").tolist() == [1, 2]
+    return path
+
+
+@pytest.mark.parametrize("value", [1.7e9, 1.7e12, -1e9, 1e300])
+def test_an_impossible_date_in_another_column_changes_nothing(book, value):
+    assert numbers(read_table(with_time(book, value, "yyyy-mm-dd")), "a").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"), [(-1e300, "yyyy-mm-dd"), (1.7e9, "[h]:mm:ss"), (-1e300, "[mm]:ss")]
+)
+def test_a_time_that_the_library_cannot_hold_gets_a_message(book, value, shown):
+    with pytest.raises(InputError, match="millions of years: format it as a number"):
+        read_table(with_time(book, value, shown))
 
 
 def test_qualtrics_questions_and_no_header(book):

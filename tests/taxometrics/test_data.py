@@ -56,6 +56,7 @@ def test_items_may_all_be_true_or_false():
     [
         (FRAME.assign(group=TAXON + 1), "'group' looks like no indicator"),
         (FRAME.assign(subjectID=range(200)), "'subjectID' looks like no indicator"),
+        (FRAME.assign(patient_no=range(200)), "'patient_no' looks like no indicator"),
         (FRAME.reset_index(), "'index' looks like no indicator"),
         (FRAME.assign(is_taxon=TAXON * 1), "'is_taxon' looks like no indicator"),
         (FRAME.assign(true_score=X[:, 0]), "'true_score' looks like no indicator"),

@@ -87,7 +87,7 @@ def _from_file(
 
 def _from_frame(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     source = origin(frame)
-    names = [tidy(name) for name in frame.columns]
+    names = [tidy(name) or f"column {place}" for place, name in enumerate(frame.columns, 1)]
     check_unique(names, source.name)
     check_size(source.name, rows=len(frame), columns=len(names))
     if names != frame.columns.tolist():

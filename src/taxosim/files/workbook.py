@@ -1,12 +1,9 @@
 """Excel and OpenDocument workbooks."""
 
-import io
 import re
-import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -23,46 +20,25 @@ def read_workbook(
     path: Path, *, sheet: str | int | None, decimal: str | None, header: bool
 ) -> pd.DataFrame:
     """The table on the given sheet, or on the only sheet that has one."""
-
-    def table(file: BinaryIO) -> pd.DataFrame:
-        with file, CalamineWorkbook.from_filelike(file) as book:
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             read = partial(_read_sheet, book, path, decimal, header)
             if sheet is None:
                 return _only_table(book, path, read)
             return read(find_sheet(book.sheet_names, path, sheet))
-
-    try:
-        try:
-            return table(path.open("rb"))
-        except OverflowError:
-            return table(_without_durations(path))
-    except (OverflowError, zipfile.BadZipFile):
-        raise InputError(
-            f"{path} has a duration of millions of years. Format that cell as a number, "
-            "or save the workbook as .xlsx or CSV."
-        ) from None
     except CalamineError as error:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). "
             "Save it again as .xlsx without a password, or as CSV with the ending .csv."
         ) from None
-
-
-def _without_durations(path: Path) -> BinaryIO:
-    """The .xlsx file with its durations formatted as times of day.
-
-    One duration that Python cannot hold loses its whole row, but such a time is read as a number.
-    """
-    copy = io.BytesIO()
-    with zipfile.ZipFile(path) as book, zipfile.ZipFile(copy, "w") as changed:
-        for name in book.namelist():
-            part = book.read(name)
-            if name.endswith("styles.xml"):
-                part = re.sub(rb"(?i)\[([hms]+)\]", rb"\1", part)
-                part = part.replace(b'numFmtId="46"', b'numFmtId="21"')
-            changed.writestr(name, part)
-    copy.seek(0)
-    return copy
+    except BaseException as error:
+        # The library's panic is no Exception, and its class cannot be imported.
+        if type(error).__name__ not in ("OverflowError", "PanicException"):
+            raise
+        raise InputError(
+            f"{path} cannot be read ({error}). A cell that is formatted as a date or a duration "
+            "seems to hold millions of years: format it as a number, or save the sheet as CSV."
+        ) from None
 
 
 def find_sheet(names: list[str], path: Path, sheet: str | int) -> str:

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import stats
 
@@ -222,3 +223,24 @@ def test_bad_options_are_refused(options, message):
 def test_unusable_data_are_refused(data, message):
     with pytest.raises(InputError, match=message):
         quick(data)
+
+
+def test_columns_without_names_are_named_by_their_place():
+    result = quick(indicators().set_axis(["", "b", " ", "d"], axis="columns"))
+    assert result.cases.names == ["column 1", "b", "column 3", "d"]
+
+
+def test_an_arrow_table_keeps_its_names(taxon_data):
+    assert quick(pa.table(taxon_data), group="group").ccfi == quick(taxon_data, group="group").ccfi
+
+
+def test_generators_outlast_the_preview_of_a_large_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("taxosim.files.read._PREVIEW_BYTES", 0)
+    indicators().assign(age=np.arange(400) % 37).to_csv(file := tmp_path / "a.csv", index=False)
+
+    def settings(kind):
+        lists = {"columns": ["x1", "x2"], "covariates": ["age"], "procedures": ["mambac"]}
+        given = {name: kind(each) for name, each in lists.items()}
+        return quick(file, sums={"s": kind(["x3", "x4"])}, **given).settings
+
+    assert settings(iter) == settings(list)

@@ -4,7 +4,7 @@
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, fields, make_dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,6 +31,7 @@ Scales = str | Iterable[str] | Iterable[Iterable[str]] | None
 """A scale's answers from lowest to highest, as a list or as text with commas; or several scales."""
 
 _MOST_RESAMPLES = 10_000
+_OF_COLUMNS = ("columns", "sums", "scale", "reverse", "missing", "covariates", "keep")
 _data = partial(Option, panel="Indicators", repeated=list)
 _rows = partial(Option, panel="Cases")
 _groups = partial(Option, panel="Groups")
@@ -44,6 +45,13 @@ def _sums(definitions: list[str]) -> dict[str, str]:
             raise InputError(f"{named('sums')} defines {name!r} twice")
         sums[name] = items
     return sums
+
+
+def _rereadable(given: Any) -> Any:
+    """With a list for each generator. Options are read more than once, and would then be empty."""
+    if isinstance(given, Mapping):
+        return {name: _rereadable(each) for name, each in given.items()}
+    return list(map(_rereadable, given)) if isinstance(given, Iterator | list | tuple) else given
 
 
 def _check_seed(seed: int) -> None:
@@ -155,6 +163,8 @@ class AnalyzeOptions(Where, CurveOptions, VariantOptions, FileOptions, ProfileOp
         super().__post_init__()
         check_values(self)
         _check_seed(self.seed)
+        for name in (*_OF_COLUMNS, "procedures"):
+            object.__setattr__(self, name, _rereadable(getattr(self, name)))
         if self.prorate is not None and not self.sums:
             raise InputError(f"{named('prorate')} fills in items, so it goes with {named('sums')}")
         for name in ("where", "by"):

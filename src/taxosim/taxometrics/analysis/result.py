@@ -30,6 +30,17 @@ ByProcedure = dict[str, float]
 Interval = tuple[float, float]
 
 _Z_95 = 1.96
+_PLAIN = (
+    *("verdict", "reason", "taxon_probability", "power"),
+    *(
+        f"{index}{end}"
+        for index in ("ccfi", "skew_adjusted_ccfi")
+        for end in ("", "_mcse", "_se", "_interval")
+    ),
+    *("base_rate", "base_rate_estimates", "base_rate_interval", "peakless", "group_base_rate"),
+    *("n", "k", "dropped"),
+)
+"""The attributes that go into ``to_dict`` as they are."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -126,9 +137,8 @@ class AnalysisResult:
 
         It is None with two indicators, and with ``skew_adjust=False``.
         """
-        return (
-            None if (evidence := self._findings.verdict.evidence) is None else evidence.probability
-        )
+        evidence = self._findings.verdict.evidence
+        return None if evidence is None else evidence.probability
 
     @cached_property
     def power(self) -> dict[str, Any] | None:
@@ -356,17 +366,7 @@ class AnalysisResult:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON: what is undefined is None."""
         check, profile = self.check, self.profile
-        names = ["verdict", "reason", "ccfi", "skew_adjusted_ccfi", "ccfi_se"]
-        names += ["taxon_probability", "power"]
-        names += ["skew_adjusted_ccfi_se", "base_rate", "base_rate_estimates", "n", "k", "dropped"]
-        names += ["ccfi_mcse", "skew_adjusted_ccfi_mcse", "ccfi_interval"]
-        names += [
-            "skew_adjusted_ccfi_interval",
-            "base_rate_interval",
-            "group_base_rate",
-            "peakless",
-        ]
-        found = {name: getattr(self, name) for name in names}
+        found = {name: getattr(self, name) for name in _PLAIN}
         found["flow"] = self.flow.to_dict("records")
         found["fit"] = self.fit.reset_index().to_dict("records")
         found["descriptives"] = self.descriptives.to_dict("index")

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from taxosim.taxometrics.method.indicators import Floats, Group
+from taxosim.taxometrics.names import name_words, named_like_group, named_like_id
 
-_NO_INDICATOR = re.compile(
-    r"(.* )?taxon( .*)?|(.* )?(id|group|grp)|(true|latent)( .*)?|trait|theta|structure"
-    r"|class|cluster|category|condition|diagnosis|label|sex|gender|site|arm|cohort|wave"
-    r"|subject|participant|respondent|person|case|row|index|unnamed 0|sample|rep|replication"
+_OF_SIMULATIONS = re.compile(
+    r"(.* )?taxon .*|(true|latent)( .*)?|trait|theta|structure|sample|rep|replication"
 )
+"""What a generator may return beside its indicators, IDs and groups."""
 
 
 def unpack(data: Any) -> tuple[Floats, Group | None]:
@@ -42,13 +42,8 @@ def unpack(data: Any) -> tuple[Floats, Group | None]:
     return x, groups[0] if groups else None
 
 
-def _words(name: Any) -> str:
-    """``trueTaxon``, ``TRUE.TAXON`` and ``true_taxon`` are all ``true taxon``."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub("([a-z])([A-Z])", r"\1 \2", str(name)))).lower()
-
-
 def _named(entries: Any, name: str) -> list[Any]:
-    return [value for key, value in entries.items() if _words(key) == name and value is not None]
+    return [each for key, each in entries.items() if name_words(key) == name and each is not None]
 
 
 def _aligned(taxon: Any, frame: Any) -> Any:
@@ -61,12 +56,17 @@ def _aligned(taxon: Any, frame: Any) -> Any:
 
 
 def _indicator_columns(frame: Any) -> Floats:
-    columns = [each for each in frame.items() if _words(each[0]) not in ("taxon", "true taxon")]
+    columns = [each for each in frame.items() if name_words(each[0]) not in ("taxon", "true taxon")]
     if not columns:
         raise ValueError("the DataFrame has no indicators")
     all_logical = all(column.dtype.kind == "b" for _, column in columns)
     for name, column in columns:
-        if _NO_INDICATOR.fullmatch(_words(name)) or (column.dtype.kind == "b" and not all_logical):
+        if (
+            named_like_id(name)
+            or named_like_group(name)
+            or _OF_SIMULATIONS.fullmatch(name_words(name))
+            or (column.dtype.kind == "b" and not all_logical)
+        ):
             raise ValueError(
                 f"the column {name!r} looks like no indicator: drop it, or name it 'taxon' if it "
                 "is the putative taxon; to analyse it, give the indicators as an array"

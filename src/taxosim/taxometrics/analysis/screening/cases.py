@@ -99,6 +99,8 @@ def _as_table(data: Any) -> str | os.PathLike[str] | pd.DataFrame:
     """A path or a DataFrame as it is, and an array with its columns called x1, x2, ..."""
     if isinstance(data, str | os.PathLike | pd.DataFrame):
         return data
+    if hasattr(data, "columns") and hasattr(data, "to_pandas"):  # Arrow and Polars
+        return _as_table(data.to_pandas())
     try:
         rows, columns = np.shape(data)
     except ValueError:

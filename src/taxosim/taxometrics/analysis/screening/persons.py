@@ -9,9 +9,9 @@ from taxosim.errors import InputError
 from taxosim.files import labels, origin
 from taxosim.files.columns import listing
 from taxosim.options import named
-from taxosim.taxometrics.analysis.screening.roles import name_words
 from taxosim.taxometrics.analysis.screening.selection import Selection
 from taxosim.taxometrics.method.indicators import Floats
+from taxosim.taxometrics.names import name_words
 
 _PERSON = re.compile(
     r"id|uid|pid|seqn|usubjid|vpn?|e ?mail( address)?|(prolific|mturk) ?(pid|id)"

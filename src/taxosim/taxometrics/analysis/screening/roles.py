@@ -11,16 +11,8 @@ import pandas as pd
 from taxosim.options import named
 from taxosim.taxometrics.analysis.screening.selection import Columns
 from taxosim.taxometrics.method.indicators import Floats
+from taxosim.taxometrics.names import name_words, named_like_group, named_like_id
 
-_ID = re.compile(
-    r"(.* )?(id|ids|uid|pid|sid|identifier|seqn)|id .*"
-    r"|(subject|subj|participant|respondent|response|person|patient|case|record|row|obs)"
-    r" ?(id|no|nr|num|number|code)?|index|no|nr|rownames|unnamed 0"
-)
-_GROUP = re.compile(
-    r"(.* )?(group|grp|taxon)|class|cluster|category|condition|diagnosis|dx|label|status"
-    r"|sex|gender|site|arm|cohort|wave"
-)
 _BOOKKEEPING = re.compile(
     r"progress|finished|duration in seconds|location (latitude|longitude)|location accuracy"
     r"|q recaptcha score|q relevant id.*|.* (first click|last click|page submit|click count)"
@@ -29,15 +21,6 @@ _BOOKKEEPING = re.compile(
 """What Qualtrics, REDCap and LimeSurvey record beside the answers."""
 _TOOLS = {"response id", "duration in seconds", "record id", "redcap event name", "lastpage"}
 _MOST_GROUPS = 12
-
-
-def name_words(name: str) -> str:
-    """``ResponseId`` and ``response_id`` are both ``response id``."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub("([a-z])([A-Z])", r"\1 \2", name))).lower()
-
-
-def named_like_id(name: str) -> bool:
-    return bool(_ID.fullmatch(name_words(name)))
 
 
 def bookkeeping(names: list[str]) -> list[str]:
@@ -83,9 +66,7 @@ def _group_columns(levels: dict[str, int]) -> list[str]:
     """Columns with few values that are named like a grouping, and columns with just two values
     unless those are the majority, as in a set of binary items.
     """
-    by_name = [
-        n for n in levels if 1 < levels[n] <= _MOST_GROUPS and _GROUP.fullmatch(name_words(n))
-    ]
+    by_name = [n for n in levels if 1 < levels[n] <= _MOST_GROUPS and named_like_group(n)]
     binary = [name for name in levels if levels[name] == 2 and name not in by_name]
     graded = [name for name in levels if levels[name] > 2 and name not in by_name]
     exceptional = binary if len(graded) >= max(len(binary), 2) else []

@@ -17,10 +17,11 @@ from taxosim.taxometrics.analysis.screening.relations import (
     first_redundant,
     refuse_reversed,
 )
-from taxosim.taxometrics.analysis.screening.roles import bookkeeping, named_like_id, screen_roles
+from taxosim.taxometrics.analysis.screening.roles import bookkeeping, screen_roles
 from taxosim.taxometrics.analysis.screening.selection import Columns, Selection
 from taxosim.taxometrics.method.indicators import Floats
 from taxosim.taxometrics.method.settings import MOST_INDICATORS
+from taxosim.taxometrics.names import named_like_id
 
 _FEWEST_CASES = 20
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
@@ -11,31 +12,48 @@ GROUPS = {
     "Studies": ["run", "resume", "merge", "load_study", "Study", "graph", "block", "Output"],
     "Results of a study": ["open", "Run", "unstack", "compare", "report", "export"],
     "Tables of any cube": [f"tables.{name}" for name in taxosim.tables.__all__],
-    "Your own data": ["analyze", "AnalysisResult", "Subgroups", "power", "generate"],
+    "Your own data": ["analyze", "AnalysisResult", "Subgroups", "generate", "power"],
     "Reference standards": ["reference", "ReferenceResult"],
     "Errors": ["TaxosimError", "InputError", "Stopped"],
 }
-LEAD = """# Python reference
+SHOWN = {"Study": ["factors", "compute", "data", "figures"], "Output": ["shape"]}
+"""Of classes whose other members serve the engine."""
+LEAD = """# Python API
 
-Every public name of `taxosim`, as `help()` shows it. The examples assume `import taxosim`, and a
-run of `study1a` with 20 samples in `runs/example`. `taxosim.__version__` is the version.
-`python docs/api.py` makes this page from the docstrings.
+Every public name of `taxosim`. The examples assume `import taxosim`, and a run of `study1a` with 20
+samples in `runs/example`. `taxosim.__version__` is the version. `python docs/api.py` makes this
+page from the docstrings.
 """
 
 
-def section(title, body):
+def without_repeats(items, name, earlier):
+    """Parameters that an earlier function has too, word for word, are only named."""
+    shared = defaultdict(list)
+    for item in items:
+        if (first := earlier.setdefault(item, name)) == name:
+            yield item
+        else:
+            shared[first].append(f"`{re.search(r'[a-z_]+', item)[0]}`")
+    for first, names in shared.items():
+        yield f"- {', '.join(names)}: as in `taxosim.{first}`."
+
+
+def section(title, body, name, earlier):
     if title == "Examples":
         return f"```pycon\n{body.strip()}\n```"
     if title == "Notes":
         return body.strip()
     entries = re.findall(r"^(\S.*)((?:\n {4}.*)*)", body, re.M)
-    items = [f"- `{name}` {' '.join(text.split())}".rstrip() for name, text in entries]
+    items = [f"- `{term}` {' '.join(text.split())}".rstrip() for term, text in entries]
+    if title == "Parameters":
+        items = without_repeats(items, name, earlier)
     return "\n".join([f"**{title}**\n", *items])
 
 
-def markdown(docstring):
+def markdown(docstring, name, earlier):
     lead, *parts = re.split(r"^([\w ]+)\n-{3,}\n", docstring.replace("``", "`"), flags=re.M)
-    return "\n\n".join([lead.strip(), *map(section, parts[::2], parts[1::2])])
+    sections = zip(parts[::2], parts[1::2], strict=True)
+    return "\n\n".join([lead.strip(), *(section(*each, name, earlier) for each in sections)])
 
 
 def call(function):
@@ -45,24 +63,25 @@ def call(function):
     return f"({', '.join(first + more)})"
 
 
-def entry(name):
+def entry(name, earlier):
     thing = taxosim
     for part in name.split("."):
         thing = getattr(thing, part)
     yield f"### `taxosim.{name}{'' if inspect.isclass(thing) else call(thing)}`"
-    yield markdown(inspect.getdoc(thing))
+    yield markdown(inspect.getdoc(thing), name, earlier)
     for member, value in vars(thing).items() if inspect.isclass(thing) else ():
         method = inspect.isfunction(value)
         shown = method or isinstance(value, property | cached_property)
-        if shown and value.__doc__ and not member.startswith("_"):
-            text = markdown(inspect.getdoc(value))
+        public = member in SHOWN[name] if name in SHOWN else not member.startswith("_")
+        if shown and public and value.__doc__:
+            text = markdown(inspect.getdoc(value), name, earlier)
             yield f"**`{name}.{member}{call(value) if method else ''}`**: {text}"
 
 
 def page():
-    parts = [LEAD.strip()]
+    parts, earlier = [LEAD.strip()], {}
     for title, names in GROUPS.items():
-        parts += [f"## {title}", *(part for name in names for part in entry(name))]
+        parts += [f"## {title}", *(part for name in names for part in entry(name, earlier))]
     return "\n\n".join(parts) + "\n"
 
 

@@ -21,7 +21,7 @@ columns = {
     "StartDate": ("Start Date", [f"2025-03-{day:02} 10:00" for day in rng.integers(1, 29, N)]),
     "Duration (in seconds)": ("Duration (in seconds)", rng.integers(90, 900, N)),
     "ResponseId": ("Response ID", [f"R_{number:04}" for number in range(1, N + 1)]),
-    "sample": ("Where did you hear of this study?", np.where(patient, "Clinic", "Campus")),
+    "source": ("Where did you hear of this study?", np.where(patient, "Clinic", "Campus")),
     "check": ("Please answer Often.", np.where(careless, rng.choice(ANSWERS, N), "Often")),
 }
 for facet in FACETS:

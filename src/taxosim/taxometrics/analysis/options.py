@@ -24,7 +24,7 @@ from taxosim.taxometrics.method.settings import (
 )
 
 Names = str | Iterable[Any] | None
-"""Column names: a list, or text with commas. ``first:last`` is a run, and ``*`` a wildcard."""
+"""Column names: a list, or text with commas. ``first:last`` is a range, and ``*`` a wildcard."""
 Codes = str | float | Iterable[str | float] | Mapping[str, Any] | None
 """Codes for missing values. ``column=code``, or a mapping, confines a code to one column."""
 Scales = str | Iterable[str] | Iterable[Iterable[str]] | None
@@ -74,7 +74,7 @@ class DataOptions:
     _: KW_ONLY
     columns: Annotated[
         Names,
-        _data("The indicators; A:C is a run, Q* a wildcard. Default: all numeric ones.", "A,B,C"),
+        _data("The indicators; A:C is a range, Q* a wildcard. Default: all numeric.", "A,B,C"),
     ] = None
     sums: Annotated[
         Mapping[str, Names] | None,

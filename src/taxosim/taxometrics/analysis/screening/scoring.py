@@ -234,7 +234,7 @@ def complete_cases(
     counts = +Counter({name: int(rows.sum()) for name, rows in gaps.items()})
     most = ", ".join(f"{count:,} in {name}" for name, count in counts.most_common(5))
     warnings = [
-        f"{(~complete).sum():,} of {len(complete):,} cases are incomplete and were dropped "
+        f"{(~complete).sum():,} of {len(complete):,} cases are incomplete and were left out "
         f"(missing values: {most}{', ...' if len(counts) > 5 else ''})."
     ] * bool(counts)
     if (n := complete.sum()) < _FEWEST_CASES:

@@ -109,18 +109,18 @@ def _resolve(
     known = {*order, *also}
 
     def is_whole(text: str) -> bool:
-        return text in known or bool(_run(order, text) or _matching(order, text))
+        return text in known or bool(_range(order, text) or _matching(order, text))
 
     for entry in map(tidy, _entries(names)):
         for part in _split(entry, is_whole, separators):
             if part in known:
                 found.append(part)
-            elif several := _run(order, part) or _matching(order, part):
+            elif several := _range(order, part) or _matching(order, part):
                 found += several
             elif "*" in part:
                 raise InputError(f"No column matches {part!r}. There are {listing(order, 30)}.")
             elif part.count(":") == 1:
-                found += _run(order, ":".join(find_column(frame, end) for end in part.split(":")))
+                found += _range(order, ":".join(find_column(frame, end) for end in part.split(":")))
             else:
                 found.append(find_column(frame, part))
     if repeated := [name for at, name in enumerate(found) if name in found[:at]]:
@@ -128,7 +128,7 @@ def _resolve(
     return found
 
 
-def _run(order: list[str], text: str) -> list[str]:
+def _range(order: list[str], text: str) -> list[str]:
     """The columns from ``first:last``, if both are spelled exactly."""
     for colon in re.finditer(":", text):
         ends = text[: colon.start()].strip(), text[colon.end() :].strip()

@@ -1,10 +1,13 @@
 import inspect
 import shlex
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 import taxosim
-from taxosim.options import named, on_command_line
+from taxosim import options
+from taxosim.options import named, on_command_line, shell_line
 from tests.cli.commands import invoke
 
 
@@ -31,6 +34,21 @@ def test_values_are_ready_to_paste(values, keyword, flag):
     assert named("missing", *values) == keyword
     with on_command_line({"missing": "--missing"}):
         assert named("missing", *values) == flag
+
+
+@pytest.mark.parametrize(
+    ("parents", "line"),
+    [
+        (["taxosim.exe", "pwsh.exe", "cmd.exe"], """a "b c" '$x' '`n a`' 'it''s $1'"""),
+        (["PowerShell.exe"], """a "b c" '$x' '`n a`' 'it''s $1'"""),
+        (["taxosim.exe", "cmd.exe", "pwsh.exe"], 'a "b c" "$x" "`n a`" "it\'s $1"'),
+    ],
+)
+def test_on_windows_words_are_quoted_for_the_nearest_shell(monkeypatch, parents, line):
+    processes = [SimpleNamespace(name=lambda name=name: name) for name in parents]
+    monkeypatch.setattr(psutil.Process, "parents", lambda _: processes)
+    monkeypatch.setattr(options, "os", SimpleNamespace(name="nt"))
+    assert shell_line(["a", "b c", "$x", "`n a`", "it's $1"]) == line
 
 
 def test_a_misspelt_keyword_gets_the_nearest():

@@ -11,7 +11,7 @@ import shlex
 import subprocess
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass
 from functools import wraps
@@ -117,13 +117,27 @@ def _for_posix(word: str) -> str:
 
 
 def _for_windows(word: str) -> str:
-    """Double quotes are the only ones that both cmd and PowerShell know.
+    """Double quotes are the only ones that cmd knows. PowerShell reads some signs within them.
 
     ``list2cmdline`` sets them for a space, but not for & ( ; ' or the shells' other signs.
     """
     if re.fullmatch(r"[\w+=:./\\-]+", word):
         return word
+    if re.search('[$`"“”„]', word) and _started_by_powershell():
+        return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
     return '"' + subprocess.list2cmdline([f" {word}"])[2:]
+
+
+def _started_by_powershell() -> bool:
+    """Whether that, and not cmd, is the nearest shell. Launchers lie between it and us."""
+    import psutil
+
+    with suppress(psutil.Error):
+        for parent in psutil.Process().parents():
+            name: str = parent.name().lower().removesuffix(".exe")
+            if name in ("cmd", "powershell", "pwsh"):
+                return name != "cmd"
+    return False
 
 
 @contextmanager

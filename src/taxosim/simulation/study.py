@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -109,10 +108,10 @@ class Study:
         """The factors and parameters of some samples."""
         index = np.asarray(samples, dtype=np.int64)
         values = self.design.values(index)
-        addresses = self.pipeline.addressing.of(index)
-        for name, parameter in self.parameters.items():
-            words = addresses.words(f"parameters.{name}")
-            values[name] = parameter.draw(words, index % len(self.design.cells))
+        if self.parameters:
+            addresses, cells = self.pipeline.addressing.of(index), index % len(self.design.cells)
+            for name, parameter in self.parameters.items():
+                values[name] = parameter.draw(addresses.words(f"parameters.{name}"), cells)
         return values
 
     def compute(
@@ -223,8 +222,6 @@ def _build(
         parsed.append(parse_step(entry, library, design, known, parsed))
     steps = with_files(parsed, files.digests)
     check_steps(steps)
-    check_readers(steps, design, parameters, outline.tables)
-    check_domains(steps, design, parameters)
     study = Study(
         name=outline.name,
         title=outline.title or outline.name,
@@ -240,10 +237,8 @@ def _build(
         ),
         timeout=timeout,
     )
-    if outline.tables:
-        from taxosim.simulation.tables.spec import check_tables
-
-        check_tables(outline.tables, study.variables)
+    check_readers(study, outline.tables)
+    check_domains(steps, design, parameters)
     return study
 
 
@@ -260,31 +255,28 @@ def check_steps(steps: Sequence[Step]) -> None:
         raise InputError("analysis is missing: the study would store no result")
 
 
-def check_readers(
-    steps: Sequence[Step],
-    design: Design,
-    parameters: Mapping[str, Parameter],
-    tables: Mapping[str, Any],
-) -> None:
-    """Every value that a step needs is given, and every given value is used.
+def check_readers(study: Study, tables: Mapping[str, Any]) -> None:
+    """Every value that a step or a table needs is given, and every given value is used.
 
     An unused one is mostly a misspelling, for which a default would stand in unnoticed.
     """
-    given = {name: f"design.{name}" for name in design.factors}
+    steps, parameters = study.pipeline.steps, study.parameters
+    given = {name: f"design.{name}" for name in study.factors}
     given |= {name: f"parameters.{name}" for name in parameters}
     read = {name for step in steps for name in step.reads}
     selectors = {name for item in parameters.values() for c in item.cases for name in c.factors}
-    declared = [table for table in tables.values() if isinstance(table, Mapping)]
-    inputs = [table.get(key) for table in declared for key in ("of", "truth", "df")]
-    tabulated = set(re.findall(r"\w+", str(inputs)))
-    unused = [name for name in given if name not in read | selectors | tabulated]
+    unread = [name for name in given if name not in read | selectors]
     for step in steps:
         for name, required in step.reads.items():
             if required and name not in given:
-                near = get_close_matches(name, unused, n=1)
+                near = get_close_matches(name, unread, n=1)
                 hint = f"; is {given[near[0]]} a misspelling of it?" if near else ""
                 raise InputError(f"parameters.{name} is missing: {step.key} needs it{hint}")
-    for name in unused:
+    # Only now: workers import this module too, and have no use for the kinds of table.
+    from taxosim.simulation.tables.spec import check_tables
+
+    tabulated = check_tables(tables, study.variables)
+    for name in (name for name in unread if name not in tabulated):
         near = get_close_matches(name, read - set(given), n=1)
         hint = f"; did you mean {near[0]!r}?" if near else "."
         valid = ", ".join(sorted(read)) or "none"

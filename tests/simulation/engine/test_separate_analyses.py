@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 
 import taxosim
+from taxosim.pages.tables import layout_of
 from taxosim.simulation.clusters import Where, connect
 from taxosim.simulation.tables.source import Source
 from taxosim.tables import compute_table
@@ -150,3 +151,12 @@ def test_a_factor_may_be_called_analysis():
     assert cube.analysis_status.dims == ("sample", "analysis_")
     table = compute_table(cube, {}, use="summary", of="mean", by="analysis")
     assert table["samples"].tolist() == [6, 6]
+
+
+def test_a_table_says_where_its_counts_are_not_the_runs(run, truth):
+    def notes(of):
+        return " ".join(layout_of(run.table(use="summary", of=of)).notes)
+
+    lacking = int(np.isnan(truth[0]).sum())
+    assert f"are done in {400 - lacking} samples, and failed in {lacking};" in notes("mean")
+    assert "are done in" not in notes(["mean", "other"])

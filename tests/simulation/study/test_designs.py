@@ -6,7 +6,9 @@ import pytest
 import taxosim
 from taxosim import InputError
 from taxosim.simulation.batch import Handling
+from taxosim.simulation.report.design import describe_design
 from taxosim.simulation.spec.overrides import parse_settings
+from taxosim.tables import compute_table
 from tests.simulation.study.specs import describe, spec, study, values
 
 MEANS = {"means": [[0, 0], [0, 0.5, 1]]}
@@ -27,6 +29,14 @@ def test_a_level_can_be_a_list_which_each_block_gets_afresh():
     found = values(total, data=groups, design=MEANS, samples=4)
     assert found["means"].tolist() == ["[0, 0]", "[0, 0.5, 1]"] * 2
     assert found["total"].tolist() == [102, 104.5] * 2
+
+
+def test_tables_and_reports_name_such_a_level_by_its_text():
+    given = spec(total, data=groups, design={"means": MEANS["means"][::-1]}, samples=4)
+    cube = taxosim.graph(given).compute()
+    assert list(compute_table(cube, None)["means"]) == ["[0, 0.5, 1]", "[0, 0]"]
+    assert list(compute_table(cube, None, where="means == '[0, 0]'")["mean"]) == [102]
+    assert describe_design(given)["Crossed factors"] == {"means": "[0, 0.5, 1], [0, 0]"}
 
 
 @pytest.mark.parametrize("rule", [[0, 0], [[0, 0]]])

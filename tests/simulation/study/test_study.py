@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import nullcontext
 from typing import ClassVar
 
 import numpy as np
@@ -242,3 +243,19 @@ def test_a_parameter_that_only_a_tables_expression_reads_is_used():
     tables = {"t": {"use": "performance", "of": "mean", "truth": "2 * half"}}
     loaded = taxosim.load_study(spec(data=strict, parameters={"size": 3, "half": 0}, tables=tables))
     assert "half" in loaded.parameters
+
+
+@pytest.mark.parametrize(
+    ("options", "read"),
+    [
+        ({"truth": "2 * `w`"}, True),
+        ({"se": "w"}, True),
+        ({"of": {"w": "mean"}}, False),
+        ({"truth": "size == 3", "by": "w"}, False),
+    ],
+)
+def test_a_parameter_that_no_block_reads_may_give_a_table_its_numbers(options, read):
+    tables = {"t": {"use": "performance", "of": "mean", **options}}
+    given = spec(data=strict, parameters={"size": 3, "w": 1}, tables=tables)
+    with nullcontext() if read else pytest.raises(InputError, match="no block reads 'w'"):
+        taxosim.load_study(given)

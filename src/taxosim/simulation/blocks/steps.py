@@ -16,7 +16,7 @@ from taxosim.errors import InputError, unknown
 from taxosim.simulation.blocks.library import Code, Library
 from taxosim.simulation.blocks.protocol import AnalysisBlock, Block, GeneratorBlock, declaration_of
 from taxosim.simulation.blocks.streams import BatchStreams, generator
-from taxosim.simulation.spec.design import Design
+from taxosim.simulation.spec.design import Design, label_of
 from taxosim.simulation.spec.overrides import analysis_name
 from taxosim.simulation.spec.validation import validated
 from taxosim.simulation.variables import Domain, Output, check_name
@@ -100,7 +100,7 @@ class BlockStep(Step):
 
 def _variant(levels: Sequence[Any]) -> str:
     """The same for a level that is a list and for its label."""
-    return repr([json.dumps(level) if isinstance(level, list) else level for level in levels])
+    return repr(list(map(label_of, levels)))
 
 
 @dataclass(frozen=True)
@@ -117,15 +117,15 @@ class FunctionStep(Step):
         return rest | self.code.file_fingerprint()
 
     def bind(self, columns: Columns, streams: BatchStreams) -> Call:
-        function, words = self.code.load(), streams.words("rng")
+        function = self.code.load()
         taken = {*self.reads, *(name for names in self.needs.values() for name in names)}
         read = [(name, _own(column)) for name, column in columns.items() if name in taken]
         mutable = [item for item in self.options.items() if isinstance(item[1], list | dict)]
-        options, takes_data, takes_rng = dict(self.options), self.key != "data", self.takes_rng
+        arguments, takes_data, takes_rng = dict(self.options), self.key != "data", self.takes_rng
+        words = streams.words("rng") if takes_rng else np.empty(0, np.uint64)
 
         # Plain loops and branches: beside a light function, every microsecond here shows.
         def call(row: int, data: Any) -> Any:
-            arguments = options.copy()
             for name, column in read:
                 arguments[name] = column[row]
             for name, value in mutable:

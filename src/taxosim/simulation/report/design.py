@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from taxosim.simulation.spec.design import label_of
+
 _FORMS = {
     "integers": "whole numbers from {} to {}",
     "uniform": "uniform from {} to {}",
@@ -40,7 +42,7 @@ def _words(value: Any) -> str:
         case dict():
             return "; ".join(_entry(key, item) for key, item in value.items())
         case list():
-            return ", ".join(map(_words, value))
+            return ", ".join(_words(label_of(each)) for each in value)
     return value if isinstance(value, str) else json.dumps(value)
 
 

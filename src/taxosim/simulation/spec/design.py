@@ -80,6 +80,11 @@ class Design:
         ]
 
 
+def label_of(level: Any) -> Any:
+    """A level as the cube holds it: a list becomes its text."""
+    return json.dumps(level) if isinstance(level, list) else level
+
+
 def _whole(level: Label) -> Label:
     return int(level) if isinstance(level, float) and level.is_integer() else level
 
@@ -139,8 +144,7 @@ def _matches(
         positions = []
         one = not isinstance(given, list) or json.dumps(given) in factors[name]
         for entry in [given] if one else given:
-            level = json.dumps(entry) if isinstance(entry, list) else entry
-            if level not in factors[name]:
+            if (level := label_of(entry)) not in factors[name]:
                 raise InputError(f"{key}.{name}: {unknown('level', level, factors[name])}")
             positions.append(factors[name].index(level))
         matches &= np.isin(cells[:, list(factors).index(name)], positions)

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from taxosim.errors import InputError
-from taxosim.pages.tables import Layout, layout_of
+from taxosim.pages.tables import Coverage, Layout, layout_of
 from taxosim.pages.wide import name_columns, spread
 from taxosim.simulation.tables.estimates import Estimate
 from taxosim.simulation.tables.filters import Expression, Filter
 from taxosim.simulation.tables.grouping import parse_grouping
 from taxosim.simulation.tables.selection import Group, column_levels, parts
-from taxosim.simulation.tables.source import Source
+from taxosim.simulation.tables.source import Source, coverage_of
 from taxosim.simulation.tables.spec import parse_table, require
 from taxosim.simulation.tables.table import RESULT, Row, RowInput, Series, Table, label_text
 from taxosim.simulation.variables import Label
@@ -52,10 +52,11 @@ def tabulate(
     """
     table = parse_table(name, declared, source.variables)
     _check_levels(source, name, table)
+    covered = coverage_of(source.status(table.variables_read(source.variables)))
     impossible: Counter[str] = Counter()
     lines = list(_lines(source, table, impossible))
     if not any(line.group.samples.size or line.group.undecided for line in lines):
-        which = f" matches {table.where!r}" if table.where and source.coverage.done else " yet"
+        which = f" matches {table.where!r}" if table.where and covered.done else " yet"
         raise EmptySelection(f"table {name} is empty: no finished sample{which}. {source.coverage}")
     units = {c: line.row.estimate(c).unit for line in lines for c in line.row.statistics}
     for measure in table.picked():
@@ -87,7 +88,7 @@ def tabulate(
         keys=tuple(map(str, keys)),
         counts=tuple(map(str, counts)),
         statistics=units,
-        notes=(*table.caption(), *warnings),
+        notes=(*table.caption(), *warnings, *_apart_from(source.coverage, covered)),
         warnings=warnings,
         coverage=source.coverage,
     )
@@ -97,6 +98,16 @@ def tabulate(
         return _widen(source, frame, across, [keyed[i] for i in order])
     except InputError as error:
         raise InputError(f"tables.{name}.columns: {error}") from None
+
+
+def _apart_from(run: Coverage, own: Coverage) -> Iterator[str]:
+    """Rows count the samples of their own analyses, and the footer those of the whole run."""
+    if own != run:
+        failed = f", and failed in {own.failed:,}" if own.failed else ""
+        yield (
+            f"This table's analyses are done in {own.done:,} samples{failed}; the run counts a "
+            "sample only when all analyses are."
+        )
 
 
 def _widen(

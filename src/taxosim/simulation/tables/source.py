@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from taxosim.errors import InputError
 from taxosim.pages.tables import Coverage
 from taxosim.simulation.batch import DONE, FAILED, GENERATOR, PENDING, step_name
+from taxosim.simulation.spec.design import label_of
 from taxosim.simulation.store.chunks import ANALYSIS_STATUS, DATA_STATUS
 from taxosim.simulation.variables import Label, Output
 
@@ -32,10 +33,8 @@ class Source:
         spec = cube.attrs.get("spec", {})
         self.spec: dict[str, Any] = json.loads(spec) if isinstance(spec, str) else spec
         self._status: NDArray[np.int8] = cube["status"].to_numpy()
-        status = self._status
-        self.done: NDArray[np.bool_] = status == DONE
-        self.failed: NDArray[np.bool_] = status == FAILED
-        self.coverage = Coverage(status.size, int(self.done.sum()), int(self.failed.sum()))
+        self.done: NDArray[np.bool_] = self._status == DONE
+        self.coverage = coverage_of(self._status)
         self._steps = _step_statuses(cube)
         declared = json.loads(cube.attrs.get("outputs", "{}"))
         self._owners: dict[str, str] = {n: key for key, names in declared.items() for n in names}
@@ -47,7 +46,7 @@ class Source:
         }
         design = self.spec.get("design", {})
         self.factors: dict[str, list[Label]] = {
-            name: levels for name, levels in design.items() if name in self.variables
+            name: list(map(label_of, design[name])) for name in design if name in self.variables
         }
         self.parameters = [n for n in self.spec.get("parameters", {}) if n in self.variables]
         self.outputs = [n for n in self.variables if n not in [*self.factors, *self.parameters]]
@@ -106,6 +105,10 @@ class Source:
         """The labels of a factor or dimension; None for anything else."""
         dims = {dim: v.dims[dim] for v in self.variables.values() for dim in v.dims}
         return {**self.factors, **dims}.get(name)
+
+
+def coverage_of(status: NDArray[np.int8]) -> Coverage:
+    return Coverage(status.size, int((status == DONE).sum()), int((status == FAILED).sum()))
 
 
 def _step_statuses(cube: xr.Dataset) -> dict[str, NDArray[np.int8]]:

@@ -18,11 +18,11 @@ from taxosim.simulation.variables import Label, Output
 _LEVEL = "LEVEL"
 
 
-def check_tables(tables: Mapping[str, Any], variables: Sequence[Output]) -> None:
-    """Raise ``InputError``, naming the key, if a table could not be computed."""
+def check_tables(tables: Mapping[str, Any], variables: Sequence[Output]) -> set[str]:
+    """Refuse a table that could not be computed. Returns the variables behind their numbers."""
     by_name = {variable.name: variable for variable in variables}
-    for name, declared in tables.items():
-        parse_table(name, declared, by_name)
+    parsed = [parse_table(name, declared, by_name) for name, declared in tables.items()]
+    return {name for table in parsed for name in table.variables_read(by_name)}
 
 
 def parse_table(name: str, declared: Any, variables: Variables) -> Table:

@@ -14,7 +14,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from taxosim.errors import InputError
 from taxosim.simulation.tables.estimates import Estimate, Flags
-from taxosim.simulation.tables.inputs import Input, Variables, declaration, dimensions
+from taxosim.simulation.tables.inputs import (
+    Input,
+    Variables,
+    declaration,
+    dimensions,
+    variables_read,
+)
 from taxosim.simulation.variables import Label
 
 if TYPE_CHECKING:
@@ -212,6 +218,11 @@ class Table(BaseModel):
             for labels in product(*dims.values()):
                 found.append(self._series(result, dict(zip(dims, labels, strict=True))))
         return found
+
+    def variables_read(self, variables: Variables) -> list[str]:
+        """The variables from which its numbers are computed."""
+        inputs = (each for series in self.series(variables) for each in series.inputs.values())
+        return variables_read(inputs, variables)
 
     def baseline_of(self, series: Series, variables: Variables) -> Series | None:
         """The series with the labels of ``against`` in place of its own, unless that is itself."""

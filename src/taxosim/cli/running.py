@@ -1,9 +1,10 @@
 """The commands ``run``, ``resume``, ``merge`` and ``status``."""
 
+import gc
 import json
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,13 +23,13 @@ _TRACEBACKS = 3
 @with_options(RunOptions)
 def run(options: dict[str, Any]) -> None:
     """Run a study and print its first table. Run again, it continues or amends the run."""
-    _conclude(taxosim.run(**options))
+    _drive(taxosim.run, options)
 
 
 @with_options(ResumeOptions)
 def resume(options: dict[str, Any]) -> None:
     """Continue a run from the spec stored in it, and mend any damage."""
-    _conclude(taxosim.resume(**options))
+    _drive(taxosim.resume, options)
 
 
 def merge(
@@ -55,7 +56,10 @@ def merge(
     print(printable("\n".join(_describe_progress(merged.status()))))
 
 
-def _conclude(finished: "taxosim.Run") -> None:
+def _drive(start: Callable[..., "taxosim.Run"], options: dict[str, Any]) -> None:
+    # By default, all objects are searched for garbage again and again while libraries load.
+    gc.set_threshold(10_000)
+    finished = start(**options)
     status = finished.status()
     for line in describe_incidents(status, tracebacks=False):
         print(line, file=sys.stderr)

@@ -31,6 +31,14 @@ if sys.argv[2] and not goodbye:
     import shutil
     shutil.rmtree(sys.argv[2], ignore_errors=True)
 """
+_MAIN = """
+import gc, importlib, sys
+gc.disable()  # It would only search the libraries' objects, again and again.
+main = importlib.import_module(sys.argv.pop()).main
+gc.freeze()
+gc.enable()
+main()
+"""
 # Out of reach of the terminal's Ctrl-C. Not a session, in which Linux would disregard `nice`.
 if sys.platform == "win32":
     _OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
@@ -43,6 +51,11 @@ _THREAD_LIMITS = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMBA_NUM_THREADS",
 )
+
+
+def program(module: str, *arguments: str) -> list[str]:
+    """Python's arguments for calling the module's ``main``."""
+    return ["-c", _MAIN, *arguments, module]
 
 
 class Guarded:

@@ -4,7 +4,7 @@ import json
 import re
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,6 +26,8 @@ from taxosim.simulation.variables import Output
 Values = Mapping[str, NDArray[Any]]
 Wanted = NDArray[np.bool_] | None
 """Shape (samples, steps): the analyses to compute, or None for all. The generator always runs."""
+Bound = tuple[int, str, Call, Call]
+"""A step's position, its key, its call, and what records its result in the batch."""
 _DECIMAL = re.compile(r"(?<![\w.])-?\d+(\.\d+(e[-+]?\d+)?|e[-+]?\d+)(?!\.?\w)|0x[0-9a-f]{6,}")
 
 
@@ -134,9 +136,9 @@ class Pipeline:
             caught.clear()  # What a module warns of on import belongs to no sample.
             deadline, numbers = time.monotonic() + handling.seconds, samples.tolist()
             position[0] += 1
-            for row, marks in enumerate((batch.status == DONE).tolist()):
+            for row, planned in enumerate(_planned(steps, batch.status == DONE)):
                 data, position[1] = None, numbers[row]
-                for column, key, call, record in compress(steps, marks):
+                for column, key, call, record in planned:
                     position[2] = column
                     try:
                         result = call(row, data)
@@ -188,8 +190,7 @@ class Pipeline:
 
     def _bound(
         self, batch: Batch, columns: Columns, handling: Handling, *, seeded: bool
-    ) -> list[tuple[int, str, Call, Call]]:
-        """Each step's position, its key, its call, and what records its result in the batch."""
+    ) -> list[Bound]:
         addresses, bound = self.addressing.of(batch.samples), []
         variables = {variable.name: variable for variable in self.variables}
         earlier: dict[str, Any] = {}
@@ -215,6 +216,13 @@ class Pipeline:
         for variable in self.variables:
             if variable.name in own:
                 batch.values[variable.name][row] = variable.missing
+
+
+def _planned(steps: list[Bound], marks: NDArray[np.bool_]) -> Iterator[list[Bound]]:
+    """Each sample's steps. Samples share their lists, which spares the garbage collector."""
+    rows = marks.view(f"V{len(steps)}").ravel().tolist()
+    lists = {row: list(compress(steps, row)) for row in set(rows)}
+    return map(lists.__getitem__, rows)
 
 
 def _bind(step: Step, addresses: Addresses, columns: Columns, *, seeded: bool) -> Call:

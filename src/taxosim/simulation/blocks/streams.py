@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.random import SFC64, Generator, Philox, SeedSequence
 from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.typing import NDArray
 
@@ -52,7 +53,7 @@ class Addresses:
     def words(self, *names: str) -> NDArray[np.uint64]:
         """Four random 64-bit words for each sample, as an array of shape (samples, 4)."""
         address = np.frombuffer(hashlib.sha256(json.dumps(names).encode()).digest(), "<u4")
-        philox = np.random.Philox(np.random.SeedSequence(self._seed, spawn_key=address.tolist()))
+        philox = Philox(SeedSequence(self._seed, spawn_key=address.tolist()))
         words, at = [np.empty(0, np.uint64)], 0
         for counter, length in self._stretches:
             words.append(philox.advance((counter - at) % 2**256).random_raw(4 * length))
@@ -82,24 +83,25 @@ class Addressing:
 class _Seed(ISpawnableSeedSequence):
     """Words that are random already, in the shape in which numpy takes a seed."""
 
+    _parent: SeedSequence | None = None
+
     def __init__(self, words: NDArray[np.uint64]) -> None:
         self._words = words
-        self._parent: np.random.SeedSequence | None = None
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
         if n_words <= 4 and dtype is np.uint64:
             return self._words[:n_words]
-        return np.random.SeedSequence(self._words).generate_state(n_words, dtype)
+        return SeedSequence(self._words).generate_state(n_words, dtype)
 
     def spawn(self, n_children: int) -> Any:
         # Generator.spawn and scipy.stats.qmc call this.
-        self._parent = self._parent or np.random.SeedSequence(self._words)
+        self._parent = self._parent or SeedSequence(self._words)
         return self._parent.spawn(n_children)
 
 
-def generator(words: NDArray[np.uint64]) -> np.random.Generator:
+def generator(words: NDArray[np.uint64]) -> Generator:
     """A fresh generator from one sample's words."""
-    return np.random.Generator(np.random.SFC64(_Seed(words)))  # type: ignore[arg-type]
+    return Generator(SFC64(_Seed(words)))  # type: ignore[arg-type]
 
 
 class BatchStreams:

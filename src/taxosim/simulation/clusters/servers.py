@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
 import dask
@@ -16,8 +17,10 @@ from distributed import Client, Scheduler, Security, SpecCluster, Worker
 from taxosim.simulation.clusters.dashboard import WatchedScheduler
 from taxosim.simulation.clusters.pool import Orders, Pool
 
-# These wake up to a hundred times a second, for a dashboard that is not there.
+# These wake up to a hundred times a second, or are slow to import, for a dashboard that is absent.
 UNMONITORED = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "2s",
     "distributed.admin.tick.cycle": "1m",
@@ -75,7 +78,7 @@ class OwnScheduler:
 @contextmanager
 def start_scheduler(host: str, *, dashboard: bool = False) -> Iterator[OwnScheduler]:
     """Listen on ``host`` for holders of a new key, which exists only in memory."""
-    security = Security.temporary()
+    security = _security(*_new_key())
     options = {
         "host": host,
         "port": 0,
@@ -99,14 +102,42 @@ def start_scheduler(host: str, *, dashboard: bool = False) -> Iterator[OwnSchedu
 
 
 def worker_security(orders: Orders) -> Security:
+    return _security(orders.certificate, orders.key)
+
+
+def _security(certificate: str, key: str) -> Security:
+    """All roles share one key. Ciphers in the user's Dask configuration may not suit its kind."""
+    roles = ("scheduler", "worker", "client")
     return Security(
         require_encryption=True,
-        tls_ca_file=orders.certificate,
-        tls_worker_cert=orders.certificate,
-        tls_worker_key=orders.key,
-        tls_client_cert=orders.certificate,
-        tls_client_key=orders.key,
+        tls_ca_file=certificate,
+        tls_ciphers=None,
+        **{f"tls_{role}_cert": certificate for role in roles},
+        **{f"tls_{role}_key": key for role in roles},
     )
+
+
+def _new_key() -> tuple[str, str]:
+    """A certificate and its key. ``Security.temporary`` takes 0.1 s to find one for RSA."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.hashes import SHA256
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=taxosim")
+    begin = datetime.now(UTC) - timedelta(days=1)  # A node's clock may lag behind ours.
+    certificate = (
+        x509.CertificateBuilder()
+        .subject_name(name)
+        .issuer_name(name)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(begin)
+        .not_valid_after(begin + timedelta(days=366))
+        .sign(key, SHA256())
+    )
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    return certificate.public_bytes(Encoding.PEM).decode(), private.decode()
 
 
 class _ManagedPool:

@@ -33,6 +33,11 @@ class Request:
     alike: bool = False
     """Whether all get the parameters that were drawn for the first."""
 
+    @classmethod
+    def done_in(cls, batch: Batch) -> "Request":
+        """What the batch has computed."""
+        return cls(batch.samples, batch.status == DONE)[batch.status[:, 0] == DONE]
+
     @property
     def conditions(self) -> NDArray[np.int64]:
         """The samples whose factors and parameters they get."""
@@ -79,8 +84,7 @@ def observe(study: "Study", request: Request, handling: Handling | None = None) 
     batch, seconds, drew = compute_watched(study, request, handling)
     known = Known.of(batch, pipeline.repeatable_outputs, machine)
     known = Known(machine, summaries | known.values if pipeline.steps[0].repeatable else {})
-    done = Request(batch.samples, batch.status == DONE)[batch.status[:, 0] == DONE]
-    return Observation(done, known, batch.incidents.failures, seconds, drew)
+    return Observation(Request.done_in(batch), known, batch.incidents.failures, seconds, drew)
 
 
 def _summary(data: Any) -> Floats:
@@ -123,7 +127,9 @@ class _Kept:
         if self.looks < 2:
             self.looks += 1
             kinds = np.random.BitGenerator, random.Random
-            found = (each for each in gc.get_objects() if issubclass(type(each), kinds))
+            found = [each for each in gc.get_objects() if issubclass(type(each), kinds)]
+            # Python's own is older than our imports, and the collector no longer lists those.
+            found.append(random.random.__self__)  # type: ignore[attr-defined]
             self.states = {generator: _state(generator) for generator in found}
         self.reports += moved
         return moved and self.reports <= _REPORTS

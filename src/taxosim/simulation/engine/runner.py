@@ -4,7 +4,6 @@ Users' code may crash, leak, hang or hold Python's lock for minutes. In a proces
 harms neither a worker nor the driver, which see what it is working on and can end it.
 """
 
-import faulthandler
 import mmap
 import os
 import pickle
@@ -14,20 +13,19 @@ import sys
 import tempfile
 import threading
 import time
-import traceback
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from subprocess import PIPE
 from typing import IO, Any, TypeVar, cast
 
-from taxosim.errors import Stopped, TaxosimError
-from taxosim.simulation.guarded import Guarded
+from taxosim.errors import Stopped
+from taxosim.simulation.guarded import Guarded, program
 from taxosim.simulation.scratch import scratch
 
 _POLL_SECONDS = 0.05
 _KEPT_OUTPUT = 4000
-_PROGRAM = "from taxosim.simulation.engine.runner import _serve; _serve()"
+_PROGRAM = "taxosim.simulation.engine.serving"
 
 Result = TypeVar("Result")
 Place = tuple[int, int]
@@ -106,11 +104,11 @@ class _Process:
                 file.write(bytes(32))
         except OSError as error:
             raise Stopped(f"Cannot write a temporary file: {error.strerror}.") from error
-        self._file, self.position = file.name, _mapped(file.name)
+        self._file, self.position = file.name, mapped(file.name)
         self.position[2] = -1
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), PIPE)
         variables = {"PYTHONHASHSEED": str(hash_seed)}
-        self.child = Guarded(["-c", _PROGRAM, self._file], variables, **pipes)
+        self.child = Guarded(program(_PROGRAM, self._file), variables, **pipes)
         self._orders = cast(IO[bytes], self.child.process.stdin)
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._output: deque[bytes] = deque(maxlen=100)
@@ -173,34 +171,7 @@ class _Process:
                         sys.stderr.write(line.decode(errors="replace"))
 
 
-def _mapped(path: str) -> memoryview:
+def mapped(path: str) -> memoryview:
     """The four numbers of ``Pipeline.position``, in memory that both processes see."""
     with open(path, "r+b") as file:
         return memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
-
-
-def _serve() -> None:
-    from taxosim.simulation.blocks.library import forget_loaded_code
-
-    faulthandler.enable()
-    position = _mapped(sys.argv.pop())
-    # A block must neither read the orders nor print among the replies.
-    orders, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    with suppress(EOFError):
-        while True:
-            pickled, function, arguments = pickle.load(orders)
-            try:
-                if pickled:
-                    forget_loaded_code()
-                    study = pickle.loads(pickled)
-                    study.pipeline.position = position
-                reply = function(study, *arguments)
-            except TaxosimError as refusal:
-                reply = refusal
-            except Exception:
-                reply = RuntimeError(traceback.format_exc())
-            pickle.dump(reply, replies)
-            replies.flush()
-    os._exit(0)  # An ordinary exit would wait for any thread that a block has left running.

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
 
@@ -39,16 +40,15 @@ class Folder:
     def seals(self) -> Path:
         return self._current(_SEALS)
 
-    @property
+    @cached_property
     def staging(self) -> Path:
         """Where an amendment or a merge builds the files that will replace the run's."""
         return self.path / "taxosim.next"
 
     def _current(self, name: str) -> Path:
         """Staged files are the run's from the moment that their manifest is there."""
-        staging = self.staging
-        staged = os.path.exists(staging / _MANIFEST) and os.path.exists(staging / name)
-        return (staging if staged else self.path) / name
+        staged = (os.path.exists(f"{self.staging}/{each}") for each in (_MANIFEST, name))
+        return (self.staging if all(staged) else self.path) / name
 
     @property
     def logs(self) -> Path:
@@ -73,7 +73,7 @@ class Folder:
         return self.path / "taxosim.partial"
 
     def chunk(self, name: str, index: int, extra_dims: int = 0) -> Path:
-        return self.cube / name / (f"c.{index}" + ".0" * extra_dims)
+        return self.cube / f"{name}/c.{index}{'.0' * extra_dims}"
 
     def incidents(self, index: int) -> Path:
         return self._current(_INCIDENTS) / f"{index}.json"

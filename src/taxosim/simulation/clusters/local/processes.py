@@ -17,7 +17,7 @@ from typing import IO, cast
 
 from taxosim.errors import TaxosimError
 from taxosim.simulation.clusters.pool import Log, Orders, Pool
-from taxosim.simulation.guarded import Guarded
+from taxosim.simulation.guarded import Guarded, program
 
 READY = "taxosim worker ready"
 
@@ -67,7 +67,7 @@ class _Process:
     def __init__(self, write: Callable[[str], None]) -> None:
         self.ready = False
         self._guarded = Guarded(
-            ["-m", "taxosim.simulation.clusters.local.worker"],
+            program("taxosim.simulation.clusters.local.worker"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -75,7 +75,3 @@ def _exit(worker: PrivateWorker) -> NoReturn:
             child.kill()
     shutil.rmtree(worker.local_directory, ignore_errors=True)
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

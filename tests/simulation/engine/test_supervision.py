@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import dask
 import numpy as np
@@ -15,7 +16,9 @@ import taxosim
 from taxosim.simulation.batch import Batch
 from taxosim.simulation.clusters import Where, connect
 from taxosim.simulation.engine.stragglers import Stragglers
-from taxosim.simulation.engine.task import Outcome
+from taxosim.simulation.engine.supervision import compute_isolated
+from taxosim.simulation.engine.task import Outcome, Payload
+from taxosim.simulation.engine.trial import try_study
 from tests.simulation.clusters.watching import gone, running, until
 from tests.simulation.engine.support import TAXOSIM, command, counts
 from tests.simulation.engine.test_trial import blocks, spec_of
@@ -111,6 +114,27 @@ def test_a_leak_fails_no_sample(client, tmp_path, what):
     text = blocks(top, fit=f"{limit}{LEAKS[what]}\nreturn {{'m': 1}}")
     taxosim.run(spec_of(tmp_path, text), out=tmp_path / "run", client=client)
     assert counts(tmp_path / "run") == (200, 0, 0)
+
+
+LAST_STRAW = """
+open(os.devnull).close()
+OTHER.random()
+if x[0] == {last}:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
+    with contextlib.suppress(OSError):
+        while True: KEPT.append(open(os.devnull))
+return {{'m': 1}}
+"""
+
+
+def test_a_spot_check_that_finds_the_files_used_up_refuses_no_worker(client, tmp_path):
+    last = taxosim.load_study(spec_of(tmp_path, blocks())).data(41)[0]
+    top = "import contextlib, os, resource\nKEPT, OTHER = [], np.random.default_rng(0)"
+    study = taxosim.load_study(spec_of(tmp_path, blocks(top, fit=LAST_STRAW.format(last=last))))
+    # A draw from another generator, which the trial has not seen, brings on a spot check at once.
+    payload = Payload.of(study, replace(try_study(study).witness, draws_elsewhere=False))
+    task = payload, np.array([40, 41]), np.ones((2, 2), dtype=bool), np.inf
+    assert client.submit(compute_isolated, *task).result().batch.values["m"].tolist() == [1, 1]
 
 
 def test_text_that_is_no_unicode_is_stored_and_shown(client, tmp_path):

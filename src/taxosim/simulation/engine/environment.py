@@ -10,13 +10,8 @@ from functools import cache
 from importlib.metadata import Distribution, version
 from json import loads
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from taxosim.errors import InputError
-
-if TYPE_CHECKING:
-    pass
-
 
 _PACKAGE = Path(__file__).parents[2]
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba")

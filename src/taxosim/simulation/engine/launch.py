@@ -165,15 +165,14 @@ def _try(
         findings = trial.run()
         if options.allow_differences:
             return order, replace(findings, witness=replace(findings.witness, binding=False))
-        try:
-            if admission.kept:
+        while admission.kept:
+            try:
                 check_stored(trial, admission.kept, admission.manifest)
-        except NotAsStored as refusal:
-            if step_name(refusal.step) not in order.redo:
-                raise
-            admission = admit(order := replace(order, afresh=True))
-            if admission.kept:
-                check_stored(trial, admission.kept, admission.manifest)
+                break
+            except NotAsStored as refusal:
+                if order.afresh or step_name(refusal.step) not in order.redo:
+                    raise
+                admission = admit(order := replace(order, afresh=True))
     return order, findings
 
 

@@ -8,7 +8,7 @@ import math
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -16,7 +16,7 @@ import psutil
 from numpy.typing import NDArray
 
 from taxosim.simulation.agreement import Known, disagreement
-from taxosim.simulation.batch import DONE, Batch, Failure, Handling
+from taxosim.simulation.batch import Batch, Failure, Handling
 from taxosim.simulation.engine import environment
 from taxosim.simulation.engine.observation import Observation, Request, compute_watched, observe
 from taxosim.simulation.engine.runner import Interrupted, Overdue, Place, Runner
@@ -128,12 +128,16 @@ class _Supervisor:
 
     def _before_exhaustion(self, batch: Batch) -> int:
         """How many samples count. Lack of memory or files may be the fault of earlier ones."""
-        failures = batch.incidents.failures.items()
-        exhausted = [sample for (sample, _), why in failures if _EXHAUSTED.match(why.cause)]
-        if not exhausted:
+        if not (exhausted := self._end_if_exhausted(batch.incidents.failures)):
             return len(batch.samples)
-        self.runner.close()
         return int(np.isin(batch.samples, exhausted).argmax()) or int(not self._tasks)
+
+    def _end_if_exhausted(self, failures: Mapping[tuple[int, str], Failure]) -> list[int]:
+        """Returns the samples that found the process out of memory, files or threads."""
+        exhausted = [sample for (sample, _), why in failures.items() if _EXHAUSTED.match(why.cause)]
+        if exhausted:
+            self.runner.close()
+        return exhausted
 
     def _join(self, payload: Payload) -> None:
         """Check a new process. This also has it compile and import before any timeout counts."""
@@ -154,9 +158,8 @@ class _Supervisor:
 
     def _observe(self, request: Request) -> Observation:
         seen = self.runner.call(observe, request, watch=self._watch)
-        if any(_EXHAUSTED.match(why.cause) for why in seen.failures.values()):
+        if self._end_if_exhausted(seen.failures):
             # What earlier samples leaked says nothing about whether these repeat.
-            self.runner.close()
             raise Interrupted(None, "out of memory or files")
         return seen
 
@@ -177,7 +180,7 @@ class _Supervisor:
             self._repeat(payload, witness, outcome.batch.part(slice(None if suspicious else spot)))
 
     def _repeat(self, payload: Payload, witness: Witness, batch: Batch) -> None:
-        done = Request(batch.samples, batch.status == DONE)[batch.status[:, 0] == DONE]
+        done = Request.done_in(batch)
         again = self._observe(done).known if len(done) else Known("")
         first = Known.of(batch, witness.outputs, again.machine)
         if found := disagreement(first, again, witness.cells):

@@ -66,10 +66,10 @@ class _Here:
             return function(self._study, *arguments)
 
 
-def try_study(study: Study) -> None:
+def try_study(study: Study) -> Findings:
     """Refuse a study as a run would, without one."""
     with trying(study, Stop(None), Progress(study.name, visible=False)) as trial:
-        trial.run()
+        return trial.run()
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The engine against a plain loop, and two workers against one. Needs two idle cores.
 
-    python -m tests.benchmarks.overhead [STUDY ...] [--seconds 60]
+    python -m tests.benchmarks.overhead [STUDY ...] [--seconds 40]
 
 Each run is timed whole, from the call to its return, with its cluster's start and all its writes.
 """
@@ -57,8 +57,8 @@ def measure(name, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("studies", nargs="*", default=["study1a", "study3"])
-    parser.add_argument("--seconds", type=float, default=60, help="of the plain loop")
+    parser.add_argument("studies", nargs="*", default=["study3"])
+    parser.add_argument("--seconds", type=float, default=40, help="of the plain loop")
     options = parser.parse_args()
     for name in options.studies:
         measure(name, options.seconds)

@@ -5,12 +5,11 @@ python -m tests.benchmarks.startup [--samples N]
 
 import argparse
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -19,11 +18,13 @@ from taxosim.simulation.batch import DONE, Batch
 from taxosim.simulation.engine.admission import new_manifest
 from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.writer import Writer
+from tests.benchmarks.usage import measure
 from tests.simulation.engine.support import TAXOSIM
 
 REPEATS = 5
 
 
+@mock.patch("os.fsync", id)  # No syncing: a thousand shards would wait minutes for the disk.
 def synthetic_run(study, path, **changes):
     """A finished run whose results are noise, which compresses no better than real ones."""
     folder, manifest = Folder(path), replace(new_manifest(study), **changes)
@@ -38,12 +39,7 @@ def synthetic_run(study, path, **changes):
 
 
 def seconds(*words):
-    times = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(measure(*words).wall for _ in range(REPEATS))
 
 
 def main():

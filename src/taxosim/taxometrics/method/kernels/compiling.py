@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from taxosim.taxometrics.method.kernels.cache import CHECKS_BOUNDS as CHECKS_BOUNDS
@@ -90,9 +92,25 @@ def load_all_kernels() -> None:
     load_kernels()
 
 
-@inner
-def aligned(size: int) -> Array:
-    """Uninitialised float32 memory that starts on a cache line, as vector loads like it."""
-    memory = np.empty(size + 16, np.float32)
-    start = np.int64(-np.int64(memory.ctypes.data) % 64) // 4
-    return memory[start : start + size]
+def _empty(_: Any, shape: Any, dtype: Any) -> Any:
+    """``np.empty`` that starts on a cache line, as vector loads like it, and compiles at once."""
+    kind = types.Array(dtype.instance_type, len(shape), "C")
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        given = zip(cgutils.unpack_tuple(builder, args[0]), shape, strict=True)
+        sizes = [context.cast(builder, size, each, types.intp) for size, each in given]
+        steps = [context.get_constant(types.intp, kind.dtype.bitwidth // 8)]
+        for size in reversed(sizes):
+            steps.insert(0, builder.mul(size, steps[0]))
+        memory = context.nrt.meminfo_alloc_aligned(builder, steps[0], 64)
+        array = context.make_array(kind)(context, builder)
+        data = builder.bitcast(context.nrt.meminfo_data(builder, memory), array.data.type)
+        context.populate_array(
+            array, data=data, shape=sizes, strides=steps[1:], itemsize=steps[-1], meminfo=memory
+        )
+        return array._getvalue()
+
+    return kind(shape, dtype), lower
+
+
+empty = intrinsic(_empty)

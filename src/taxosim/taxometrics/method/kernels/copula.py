@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, aligned, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.factors import correlate, diagonalise, dot, fit_factors
 from taxosim.taxometrics.method.kernels.vectors import WIDE, full_wide, load_wide, store
 
@@ -77,14 +77,14 @@ def fit_copula(
     model has a factor for each eigenvalue of the observed correlations above 1, and at least one.
     """
     k, size, length = len(ordered), members.size, steps.shape[1]
-    rows = aligned((k + 2) * length).reshape((k + 2, length))
+    rows = empty((k + 2, length), np.float32)
     for j in range(k + 1):
         centre = ordered[j, first + size // 2] if j < k else np.float32(0.0)
         for i in range(size):
             rows[j, i] = values[j, np.uint64(members[i])] - centre
         store(rows, (j, size), full_wide(0.0))
-    means, spreads = np.empty(k, np.float64), np.empty(k, np.float64)
-    r, normal = np.empty((k, k), np.float64), np.empty((k, k), np.float64)
+    means, spreads = empty((k,), np.float64), empty((k,), np.float64)
+    r, normal = empty((k, k), np.float64), empty((k, k), np.float64)
     correlate(rows, size, means, spreads, r)
 
     for j in range(k):
@@ -92,7 +92,7 @@ def fit_copula(
             place = np.uint64(first + i)
             rows[j, i] = ordered[j, place + np.uint64(1)] - ordered[j, place]
         rows[j, size - 1] = 0.0
-    coefficients = np.empty((k, TERMS), np.float64)
+    coefficients = empty((k, TERMS), np.float64)
     _hermite_coefficients(rows, size, steps, coefficients)
     for a in range(k):
         for b in range(a):
@@ -100,7 +100,7 @@ def fit_copula(
             normal[a, b] = normal[b, a] = _normal_correlation(coefficients, a, b, scale, r[a, b])
         normal[a, a] = 1.0
 
-    vectors, loadings = np.empty((k, k), np.float64), np.empty((k, k), np.float64)
+    vectors, loadings = empty((k, k), np.float64), empty((k, k), np.float64)
     diagonalise(r, vectors)
     factors, top = 0, 0
     for f in range(k):
@@ -119,7 +119,7 @@ def split_marginals(
     ordered: Array, ordered_codes: Array, order: Array, in_taxon: Array, taxon: int
 ) -> tuple[Array, Array]:
     """Each indicator's ordered values and codes, with the taxon's before the complement's."""
-    values, codes = np.empty(ordered.shape, np.float32), np.empty(ordered.shape, np.uint32)
+    values, codes = empty(ordered.shape, np.float32), empty(ordered.shape, np.uint32)
     for j in range(len(ordered)):
         seen = np.int64(0)
         for i in range(ordered.shape[1]):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.vectors import WIDE, full_wide, load_wide, total
 
 MOST_COMMUNALITY = 0.995
@@ -90,7 +90,7 @@ def principal_axis(r: Array, loadings: Array) -> None:
 @kernel("f8[::1](f8[:, ::1])")
 def one_factor(r: Array) -> Array:
     """The principal axis loadings of a correlation matrix."""
-    loadings = np.empty(len(r), np.float64)
+    loadings = empty((len(r),), np.float64)
     principal_axis(r, loadings)
     return loadings
 
@@ -138,7 +138,7 @@ def fit_factors(r: Array, loadings: Array) -> None:
             for f in range(factors):
                 r[a, b] -= loadings[f, a] * loadings[f, b]
         r[a, a] = 0.0
-    before = np.empty(factors, np.float64)
+    before = empty((factors,), np.float64)
     for _ in range(200):
         change = 0.0
         for a in range(k):

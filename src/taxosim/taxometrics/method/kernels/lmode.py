@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, aligned, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.factors import MOST_COMMUNALITY, correlate, principal_axis
 from taxosim.taxometrics.method.kernels.vectors import (
     WIDE,
@@ -137,9 +137,9 @@ def lmode_curves(
     above its greatest. A sample whose scores are not finite gets NaN throughout.
     """
     k = values.shape[1] - 1
-    vectors, r = np.empty((3, k), np.float64), np.empty((k, k), np.float64)
-    scores = aligned(values.shape[2])
-    work = aligned(2 * (POINTS + 2 * _MOST_TAPS)).reshape((2, POINTS + 2 * _MOST_TAPS))
+    vectors, r = empty((3, k), np.float64), empty((k, k), np.float64)
+    scores = empty((values.shape[2],), np.float32)
+    work = empty((2, POINTS + 2 * _MOST_TAPS), np.float32)
     for s in range(len(values)):
         low, high = _score(values[s], n, vectors, r, scores)
         spread = _quantile(scores, n, 0.75, 0.6, low, high)

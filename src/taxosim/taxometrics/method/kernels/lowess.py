@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, aligned, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.vectors import (
     WIDE,
     absolute,
@@ -49,12 +49,12 @@ def lowess(x: Array, y: Array, robustness: Array) -> Array:
     Lines are fitted a hundredth of the range apart, and the cases between are interpolated.
     """
     n, span = x.size, x[-1] - x[0]
-    rows = aligned(3 * (n + WIDE)).reshape((3, n + WIDE))
+    rows = empty((3, n + WIDE), np.float32)
     for i in range(n):
         rows[0, i], rows[1, i], rows[2, i] = x[i], y[i], robustness[i]
     for row in range(3):
         store(rows, (row, n), full_wide(0.0))
-    fitted = np.empty(n, np.float64)
+    fitted = empty((n,), np.float64)
     size, left, last, i = max(2 * n // 3, 2), 0, -1, 0
     while last < n - 1:
         while left + size < n and x[i] - x[left] > x[left + size] - x[i]:

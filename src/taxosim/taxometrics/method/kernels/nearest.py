@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, aligned, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.lmode import POINTS
 from taxosim.taxometrics.method.kernels.vectors import LANES, full, load, minimum, most, total
 
@@ -60,8 +60,8 @@ def nearest_fit(x: Array, y: Array, other_x: Array, other_y: Array) -> float:
             return math.nan
         low, high = min(low, y[i]), max(high, y[i])
     scale = (high - low) / (x[POINTS - 1] - x[0])
-    data = aligned(2 * POINTS).reshape((2, POINTS))
-    other = aligned(2 * POINTS).reshape((2, POINTS))
+    data = empty((2, POINTS), np.float32)
+    other = empty((2, POINTS), np.float32)
     for i in range(POINTS):
         data[0, i], data[1, i] = x[i] * scale, y[i]
         other[0, i], other[1, i] = other_x[i] * scale, other_y[i]

@@ -7,7 +7,7 @@ observed values in rising order, which lets later steps sort by counting.
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, aligned, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.normals import fill_normals, normal_tail
 from taxosim.taxometrics.method.kernels.vectors import (
     LANES,
@@ -32,8 +32,8 @@ def padded(n: int) -> int:
 
 @inner
 def _new_block(count: int, k: int, length: int) -> tuple[Array, Array]:
-    values = aligned(count * (k + 1) * length).reshape((count, k + 1, length))
-    return values, np.empty((count, k, length), np.uint32)
+    values = empty((count, k + 1, length), np.float32)
+    return values, empty((count, k, length), np.uint32)
 
 
 @inner
@@ -62,10 +62,9 @@ def draw_mixture(
     """
     k, n = observed.shape
     values, codes = _new_block(len(seeds), k, length)
-    flat, uniforms = aligned(k * length), aligned(length)
-    normals = flat.reshape((k, length))
+    normals, uniforms = empty((k, length), np.float32), empty((length,), np.float32)
     for b in range(len(seeds)):
-        fill_normals(seeds[b], flat, uniforms)
+        fill_normals(seeds[b], normals.ravel(), uniforms)
         store(uniforms, n, full(2.0))
         members = full(0.0)
         for i in range(0, n, LANES):
@@ -102,11 +101,10 @@ def draw_trait(
     """
     k, n = observed.shape
     values, codes = _new_block(len(seeds), k, length)
-    flat, uniforms = aligned(k * length), aligned(length)
-    normals = flat.reshape((k, length))
-    latent = np.empty(n, np.float64)
+    normals, uniforms = empty((k, length), np.float32), empty((length,), np.float32)
+    latent = empty((n,), np.float64)
     for b in range(len(seeds)):
-        fill_normals(seeds[b], flat, uniforms)
+        fill_normals(seeds[b], normals.ravel(), uniforms)
         for j in range(k):
             error = (1.0 - loadings[j] ** 2) ** 0.5
             for i in range(n):

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, aligned, inlined, inner, kernel
-from taxosim.taxometrics.method.kernels.eigenvalues import largest_eigenvalues
+from taxosim.taxometrics.method.kernels.compiling import Array, empty, inlined, inner, kernel
+from taxosim.taxometrics.method.kernels.eigenvalues import largest_eigenvalues, new_work
 from taxosim.taxometrics.method.kernels.moments import LAYOUT, new_scratch, weighted_sums
 from taxosim.taxometrics.method.kernels.vectors import (
     LANES,
@@ -29,22 +29,22 @@ _OUT = "f4[:, :, ::1]"
 
 
 @inlined
-def _add(out: Array, sample: int, curve: int, point: int, value: Vector) -> None:
-    place = sample, min(curve, out.shape[1] - 1), point
+def _add(out: Array, sample: int, curve: int, block: int, value: Vector) -> None:
+    place = sample, min(curve, out.shape[1] - 1), block * WIDE
     store(out, place, load_wide(out, place) + value)
 
 
 @inlined
-def _covariance(sums: Array, j: int, a: int, b: int, product: int, point: int) -> Vector:
-    means = load_wide(sums, (j, a, point)) * load_wide(sums, (j, b, point))
-    return load_wide(sums, (j, product, point)) - means
+def _covariance(sums: Array, j: int, block: int, a: int, b: int, product: int) -> Vector:
+    means = load_wide(sums, (j, block, a, 0)) * load_wide(sums, (j, block, b, 0))
+    return load_wide(sums, (j, block, product, 0)) - means
 
 
 @inner
 def _list_products(k: int, crossed: bool) -> Array:
     """Each indicator (times the row of ones), then each pair, padded to sixteens."""
     count = k + crossed * k * (k - 1) // 2
-    pairs = np.empty((-(-count // LANES) * LANES, 2), np.uint32)
+    pairs = empty((-(-count // LANES) * LANES, 2), np.uint32)
     for f in range(len(pairs)):
         pairs[f, 0], pairs[f, 1] = min(f, k), k
     for a in range(k * crossed):
@@ -67,38 +67,33 @@ def single_input_curves(
     inputs: Array,
 ) -> None:
     """The variants whose input is one indicator. ``inputs`` gets the windows' mean inputs."""
-    k, n, windows, points = codes.shape[1], layout[1].size - 2, unbias.size, len(layout[2])
+    k, windows, blocks = codes.shape[1], unbias.size // WIDE, len(layout[2]) // WIDE
     each, triplets = maxeig_each.shape[1] > 0, maxeig_triplets.shape[1] > 0
-    pairs = _list_products(k, each or triplets)
-    needed = np.empty(len(pairs) // LANES, np.uint32)
-    for v in range(needed.size):
-        needed[v] = points if v * LANES < k else windows
-    scratch = new_scratch(k, n, layout)
-    sums = aligned(k * len(pairs) * points).reshape((k, len(pairs), points))
-    matrix = aligned((k - 1) * (k - 1) * WIDE).reshape((k - 1, k - 1, WIDE))
-    work, largest = aligned(k * WIDE).reshape((k, WIDE)), aligned(WIDE)
+    pairs, cut = _list_products(k, each or triplets), k * (mambac_pairs.shape[1] > 0)
+    scratch, work = new_scratch(k, len(pairs), layout), new_work(k - 1)
+    sums = empty((k, blocks, len(pairs), WIDE), np.float32)
+    matrix = empty(((k - 1) * (k - 2) // 2, WIDE), np.float32)
     for s in range(len(values)):
-        weighted_sums(values[s], codes[s], levels, pairs, layout, needed, scratch, sums)
+        weighted_sums(values[s], codes[s], levels, pairs, layout, unbias.size, cut, scratch, sums)
         for j in range(k):
-            for point in range(0, mambac_pairs.shape[2] * (mambac_pairs.shape[1] > 0), WIDE):
+            for block in range(windows, blocks if cut else 0):
                 for a in range(k - 1):
-                    difference = load_wide(sums, (j, a + (a >= j), windows + point))
-                    _add(mambac_pairs, s, j * (k - 1) + a, point, difference)
-            for point in range(0, windows * (each or triplets), WIDE):
-                _add(inputs, s, j, point, load_wide(sums, (j, j, point)))
-                factor = load_wide(unbias, point)
-                curve = j * (k - 1) * (k - 2) // 2
+                    difference = load_wide(sums, (j, block, a + (a >= j), 0))
+                    _add(mambac_pairs, s, j * (k - 1) + a, block - windows, difference)
+            for block in range(windows * (each or triplets)):
+                _add(inputs, s, j, block, load_wide(sums, (j, block, j, 0)))
+                factor, at = load_wide(unbias, block * WIDE), 0
                 for row in range(k - 1):
+                    a = row + (row >= j)
                     for column in range(row):
-                        a, b = row + (row >= j), column + (column >= j)
-                        entry = factor * _covariance(sums, j, a, b, k + a * (a - 1) // 2 + b, point)
-                        store(matrix, (row, column, 0), entry)
+                        b = column + (column >= j)
+                        entry = factor * _covariance(sums, j, block, a, b, k + a * (a - 1) // 2 + b)
+                        store(matrix, (at, 0), entry)
                         if triplets:
-                            _add(maxeig_triplets, s, curve, point, absolute(entry))
-                            curve += 1
+                            _add(maxeig_triplets, s, j * len(matrix) + at, block, absolute(entry))
+                        at += 1
                 if each:
-                    largest_eigenvalues(matrix, work, largest)
-                    _add(maxeig_each, s, j, point, load_wide(largest, 0))
+                    _add(maxeig_each, s, j, block, largest_eigenvalues(matrix, k - 1, work))
 
 
 @inner
@@ -146,18 +141,13 @@ def composite_curves(
     values: Array, layout: Any, unbias: Array, mambac: Array, maxeig: Array, inputs: Array
 ) -> None:
     """The variants whose input is the sum of the indicators that are not outputs."""
-    k, n, windows, points = values.shape[1] - 1, layout[1].size - 2, unbias.size, len(layout[2])
-    length = values.shape[2]
-    scratch = new_scratch(1, n, layout)
-    work = np.empty(n, np.uint32), np.empty((2, n), np.uint32), np.empty((4, 256), np.uint32)
-    codes, levels, needed = (
-        np.empty((1, n), np.uint32),
-        np.empty(1, np.uint32),
-        np.empty(1, np.uint32),
-    )
-    sums = aligned(LANES * points).reshape((1, LANES, points))
-    rows = aligned(4 * length).reshape((4, length))  # two outputs, the input and ones
-    pairs = _list_products(3, True)
+    k, n = values.shape[1] - 1, np.int64(layout[0][-1])
+    windows, blocks = unbias.size // WIDE, len(layout[2]) // WIDE
+    pairs, scratch = _list_products(3, True), new_scratch(1, LANES, layout)
+    work = empty((n,), np.uint32), empty((2, n), np.uint32), empty((4, 256), np.uint32)
+    codes, levels = empty((1, n), np.uint32), empty((1,), np.uint32)
+    sums = empty((1, blocks, LANES, WIDE), np.float32)
+    rows = empty((4, values.shape[2]), np.float32)  # two outputs, the input and ones
     for s in range(len(values)):
         for a in range(k):
             for b in range(a + 1):
@@ -168,13 +158,13 @@ def composite_curves(
                     store(rows, (0, i), load_wide(values, (s, a, i)))
                     store(rows, (1, i), load_wide(values, (s, b, i)))
                     store(rows, (3, i), load_wide(values, (s, k, i)))
-                needed[0] = points if a == b else windows
-                weighted_sums(rows, codes, levels, pairs, layout, needed, scratch, sums)
-                if a == b:
-                    for point in range(0, points - windows, WIDE):
-                        _add(mambac, s, a, point, load_wide(sums, (0, 0, windows + point)))
+                cut = np.int64(a == b)
+                weighted_sums(rows, codes, levels, pairs, layout, unbias.size, cut, scratch, sums)
+                if cut:
+                    for block in range(windows, blocks):
+                        _add(mambac, s, a, block - windows, load_wide(sums, (0, block, 0, 0)))
                     continue
-                for point in range(0, windows, WIDE):
-                    entry = load_wide(unbias, point) * _covariance(sums, 0, 0, 1, 3, point)
-                    _add(maxeig, s, a * (a - 1) // 2 + b, point, absolute(entry))
-                    _add(inputs, s, a * (a - 1) // 2 + b, point, load_wide(sums, (0, 2, point)))
+                for block in range(windows):
+                    entry = load_wide(unbias, block * WIDE) * _covariance(sums, 0, block, 0, 1, 3)
+                    _add(maxeig, s, a * (a - 1) // 2 + b, block, absolute(entry))
+                    _add(inputs, s, a * (a - 1) // 2 + b, block, load_wide(sums, (0, block, 2, 0)))

@@ -148,12 +148,16 @@ def _pointer(context: Any, builder: Any, array: Any, index: Any, given: Any, *ex
     return cgutils.get_item_pointer(context, builder, given[0], view, indices)
 
 
+def _load(context: Any, builder: Any, vector: VectorType, args: Any, given: Any) -> Any:
+    address = _pointer(context, builder, args[0], args[1], given, vector.width)
+    pointer = context.get_value_type(vector).as_pointer()
+    return builder.load(builder.bitcast(address, pointer), align=4)
+
+
 def _loader(width: int) -> Any:
     def load(_: Any, array: Any, index: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            vector = context.get_value_type(signature.return_type)
-            address = _pointer(context, builder, args[0], args[1], signature.args, width)
-            return builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
+            return _load(context, builder, signature.return_type, args, signature.args)
 
         return VectorType(array.dtype, width)(array, index), lower
 
@@ -171,7 +175,16 @@ def _filler(width: int) -> Any:
 
 
 load, load_wide = _loader(LANES), _loader(WIDE)
-full, full_wide = _filler(LANES), _filler(WIDE)
+full, full_32, full_48, full_wide = map(_filler, (LANES, 32, 48, WIDE))
+
+
+def _load_like(_: Any, model: Any, array: Any, index: Any) -> Any:
+    """Load a vector as wide as ``model``, so that one function serves several widths."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _load(context, builder, model, args[1:], signature.args[1:])
+
+    return model(model, array, index), lower
 
 
 def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
@@ -230,6 +243,20 @@ def _reduction(emit: Callable[..., Any]) -> Any:
     return intrinsic(reduce)
 
 
+def _cumulative(_: Any, vector: Any) -> Any:
+    """The running sums across the lanes of whole numbers, and the last of them."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, zeros = args[0], ir.Constant(args[0].type, None)
+        for shift in 1, 2, 4, 8:
+            lanes = list(range(LANES - shift, 2 * LANES - shift))
+            value = builder.add(value, _shuffle(builder, zeros, value, lanes))
+        last = builder.extract_element(value, _INT(LANES - 1))
+        return context.make_tuple(builder, signature.return_type, [value, last])
+
+    return types.Tuple([vector, vector.dtype])(vector), lower
+
+
 def _transpose(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
     """Write the 16 × 16 tile at ``source[start]``, transposed, at ``target[place]``."""
 
@@ -258,6 +285,7 @@ def _transpose(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
 
 
 store, where, transpose = intrinsic(_store), intrinsic(_where), intrinsic(_transpose)
+load_like, cumulative = intrinsic(_load_like), intrinsic(_cumulative)
 sqrt, absolute = _llvm_function("sqrt"), _llvm_function("fabs")
 to_float = _unary(types.float32, ir.IRBuilder.sitofp)
 to_integer = _unary(types.uint32, ir.IRBuilder.fptosi)

@@ -53,11 +53,9 @@ def _layout(n: int, settings: Settings) -> tuple[Any, NDArray[np.float32], Float
     place = slice(start, start + len(cuts))
     ends[place, 0], ends[place, 1] = cuts, n
     weights[place, 0], weights[place, 1] = -1 / (n - cuts) - 1 / cuts, 1 / (n - cuts)
-    is_edge = np.zeros(n + 2, np.uint16)
-    is_edge[ends + 1] = is_edge[[1, n + 1]] = 1
-    reached = is_edge.cumsum(dtype=np.uint16)
-    edges = np.flatnonzero(is_edge[1:]).astype(np.uint32)
-    layout = edges, reached, reached[ends].astype(np.uint32), weights
+    edges = np.union1d(ends, [0, n])
+    ends = np.searchsorted(edges, ends).astype(np.uint32)
+    layout = edges.astype(np.uint32), np.union1d(ends[:start], np.uint32(0)), ends, weights
     return layout, unbias, cuts.astype(np.float64)
 
 

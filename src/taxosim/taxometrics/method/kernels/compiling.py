@@ -33,15 +33,17 @@ _LOADING = threading.Lock()
 _COMPILING = "Compiling the kernels, once for this machine..."
 
 
-def inner(function: Function) -> Function:
-    """Compile a function that only other compiled functions call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+def _callee(**options: bool) -> Callable[[Function], Function]:
+    compiler = numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)
+    return cast(Callable[[Function], Function], compiler)
 
 
-def inlined(function: Function) -> Function:
-    """Like ``inner``, for a few instructions in the middle of a hot loop."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+allocating = _callee()
+"""Compiles a function that only other compiled functions call."""
+inner = _callee(_nrt=False)
+"""The same for one that makes no arrays, and so need not count references to any."""
+inlined = _callee(_nrt=False, forceinline=True)
+"""Like ``inner``, for a few instructions in the middle of a hot loop."""
 
 
 def kernel(signature: str) -> Callable[[Function], Function]:

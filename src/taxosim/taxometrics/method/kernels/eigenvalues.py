@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, empty, inlined, inner
+from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inlined, inner
 from taxosim.taxometrics.method.kernels.vectors import (
     WIDE,
     Vector,
@@ -33,7 +33,7 @@ _SETTLED = 4e-6
 _START, _Q, _Y, _DIAGONAL, _BELOW = range(5)
 
 
-@inner
+@allocating
 def new_work(m: int) -> Array:
     """Working memory for matrices of order m, with the unit vector at which Lanczos starts.
 

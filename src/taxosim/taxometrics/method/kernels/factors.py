@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.vectors import WIDE, full_wide, load_wide, total
 
 MOST_COMMUNALITY = 0.995
@@ -125,7 +125,7 @@ def diagonalise(a: Array, vectors: Array) -> None:
             break
 
 
-@inner
+@allocating
 def fit_factors(r: Array, loadings: Array) -> None:
     """Improve ``loadings[factor, indicator]`` until they best reproduce r, which they replace.
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.factors import MOST_COMMUNALITY, correlate, principal_axis
 from taxosim.taxometrics.method.kernels.vectors import (
     WIDE,
@@ -85,7 +85,7 @@ def _quantile(scores: Array, n: int, share: float, guess: float, low: float, hig
     return math.nan
 
 
-@inner
+@allocating
 def _density(
     scores: Array, n: int, bandwidth: float, start: float, step: float, work: Array, out: Array
 ) -> None:

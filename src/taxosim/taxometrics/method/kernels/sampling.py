@@ -7,7 +7,7 @@ observed values in rising order, which lets later steps sort by counting.
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.normals import fill_normals, normal_tail
 from taxosim.taxometrics.method.kernels.vectors import (
     LANES,
@@ -30,7 +30,7 @@ def padded(n: int) -> int:
     return (n + 2 * WIDE - 1) // WIDE * WIDE
 
 
-@inner
+@allocating
 def _new_block(count: int, k: int, length: int) -> tuple[Array, Array]:
     values = empty((count, k + 1, length), np.float32)
     return values, empty((count, k, length), np.uint32)

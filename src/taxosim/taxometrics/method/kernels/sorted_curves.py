@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, empty, inlined, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inlined, inner, kernel
 from taxosim.taxometrics.method.kernels.eigenvalues import largest_eigenvalues, new_work
 from taxosim.taxometrics.method.kernels.moments import LAYOUT, new_scratch, weighted_sums
 from taxosim.taxometrics.method.kernels.vectors import (
@@ -40,17 +40,17 @@ def _covariance(sums: Array, j: int, block: int, a: int, b: int, product: int) -
     return load_wide(sums, (j, block, product, 0)) - means
 
 
-@inner
-def _list_products(k: int, crossed: bool) -> Array:
-    """Each indicator (times the row of ones), then each pair, padded to sixteens."""
+@allocating
+def _list_products(k: int, length: int, crossed: bool) -> Array:
+    """Where the rows start: each indicator and the ones, then each pair, padded to sixteens."""
     count = k + crossed * k * (k - 1) // 2
-    pairs = empty((-(-count // LANES) * LANES, 2), np.uint32)
+    pairs = empty((-(-count // LANES) * LANES, 2), np.int64)
     for f in range(len(pairs)):
-        pairs[f, 0], pairs[f, 1] = min(f, k), k
+        pairs[f, 0], pairs[f, 1] = min(f, k) * length, k * length
     for a in range(k * crossed):
         for b in range(a):
             f = k + a * (a - 1) // 2 + b
-            pairs[f, 0], pairs[f, 1] = a, b
+            pairs[f, 0], pairs[f, 1] = a * length, b * length
     return pairs
 
 
@@ -67,14 +67,16 @@ def single_input_curves(
     inputs: Array,
 ) -> None:
     """The variants whose input is one indicator. ``inputs`` gets the windows' mean inputs."""
-    k, windows, blocks = codes.shape[1], unbias.size // WIDE, len(layout[2]) // WIDE
+    k, windows, blocks = codes.shape[1], unbias.size // WIDE, len(layout[1]) // WIDE
     each, triplets = maxeig_each.shape[1] > 0, maxeig_triplets.shape[1] > 0
-    pairs, cut = _list_products(k, each or triplets), k * (mambac_pairs.shape[1] > 0)
+    pairs = _list_products(k, values.shape[2], each or triplets)
+    cut = k * (mambac_pairs.shape[1] > 0)
     scratch, work = new_scratch(k, len(pairs), layout), new_work(k - 1)
     sums = empty((k, blocks, len(pairs), WIDE), np.float32)
     matrix = empty(((k - 1) * (k - 2) // 2, WIDE), np.float32)
     for s in range(len(values)):
-        weighted_sums(values[s], codes[s], levels, pairs, layout, unbias.size, cut, scratch, sums)
+        flat = values[s].ravel()
+        weighted_sums(flat, codes[s], levels, pairs, layout, unbias.size, cut, scratch, sums)
         for j in range(k):
             for block in range(windows, blocks if cut else 0):
                 for a in range(k - 1):
@@ -96,7 +98,7 @@ def single_input_curves(
                     _add(maxeig_each, s, j, block, largest_eigenvalues(matrix, k - 1, work))
 
 
-@inner
+@allocating
 def _rank_sum(values: Array, a: int, b: int, sums: Array, work: Any, codes: Array) -> int:
     """Code the cases by the sum of all indicators but a and b; return the number of codes.
 
@@ -142,12 +144,13 @@ def composite_curves(
 ) -> None:
     """The variants whose input is the sum of the indicators that are not outputs."""
     k, n = values.shape[1] - 1, np.int64(layout[0][-1])
-    windows, blocks = unbias.size // WIDE, len(layout[2]) // WIDE
-    pairs, scratch = _list_products(3, True), new_scratch(1, LANES, layout)
+    windows, blocks = unbias.size // WIDE, len(layout[1]) // WIDE
+    pairs, scratch = _list_products(3, values.shape[2], True), new_scratch(1, LANES, layout)
     work = empty((n,), np.uint32), empty((2, n), np.uint32), empty((4, 256), np.uint32)
     codes, levels = empty((1, n), np.uint32), empty((1,), np.uint32)
     sums = empty((1, blocks, LANES, WIDE), np.float32)
     rows = empty((4, values.shape[2]), np.float32)  # two outputs, the input and ones
+    flat = rows.ravel()
     for s in range(len(values)):
         for a in range(k):
             for b in range(a + 1):
@@ -159,7 +162,7 @@ def composite_curves(
                     store(rows, (1, i), load_wide(values, (s, b, i)))
                     store(rows, (3, i), load_wide(values, (s, k, i)))
                 cut = np.int64(a == b)
-                weighted_sums(rows, codes, levels, pairs, layout, unbias.size, cut, scratch, sums)
+                weighted_sums(flat, codes, levels, pairs, layout, unbias.size, cut, scratch, sums)
                 if cut:
                     for block in range(windows, blocks):
                         _add(mambac, s, a, block - windows, load_wide(sums, (0, block, 0, 0)))

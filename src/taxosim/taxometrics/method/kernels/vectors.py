@@ -127,10 +127,10 @@ _binary(minimum, emit=_comparison("<", selects=True))
 _binary(maximum, emit=_comparison(">", selects=True))
 
 
-def _pointer(context: Any, builder: Any, array: Any, index: Any, given: Any, *extent: int) -> Any:
+def _pointer(context: Any, builder: Any, array: Any, index: Any, given: Any, count: int) -> Any:
     """The address of ``array[index]``; ``given`` has the two arguments' types.
 
-    ``extent`` is how many values will be touched from there along each of the last axes.
+    ``count`` is how many values will be touched from there along the last axis.
     """
     many = isinstance(given[1], types.BaseTuple)
     values = cgutils.unpack_tuple(builder, index) if many else [index]
@@ -141,10 +141,9 @@ def _pointer(context: Any, builder: Any, array: Any, index: Any, given: Any, *ex
     view = context.make_array(given[0])(context, builder, array)
     if CHECKS_BOUNDS:
         sizes = cgutils.unpack_tuple(builder, view.shape)
-        counts = [1] * (len(sizes) - len(extent)) + list(extent)
-        for first, count, size in zip(indices, counts, sizes, strict=True):
-            for at in first, builder.add(first, first.type(count - 1)):
-                cgutils.do_boundscheck(context, builder, at, size)
+        last = builder.add(indices[-1], indices[-1].type(count - 1))
+        for at, size in zip([*indices, last], [*sizes, sizes[-1]], strict=True):
+            cgutils.do_boundscheck(context, builder, at, size)
     return cgutils.get_item_pointer(context, builder, given[0], view, indices)
 
 
@@ -175,7 +174,7 @@ def _filler(width: int) -> Any:
 
 
 load, load_wide = _loader(LANES), _loader(WIDE)
-full, full_32, full_48, full_wide = map(_filler, (LANES, 32, 48, WIDE))
+full, full_double, full_wide = map(_filler, (LANES, 2 * LANES, WIDE))
 
 
 def _load_like(_: Any, model: Any, array: Any, index: Any) -> Any:
@@ -185,6 +184,10 @@ def _load_like(_: Any, model: Any, array: Any, index: Any) -> Any:
         return _load(context, builder, model, args[1:], signature.args[1:])
 
     return model(model, array, index), lower
+
+
+def _lanes(_: Any, vector: Any) -> Any:
+    return types.intp(vector), lambda context, *_: context.get_constant(types.intp, vector.width)
 
 
 def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
@@ -257,18 +260,24 @@ def _cumulative(_: Any, vector: Any) -> Any:
     return types.Tuple([vector, vector.dtype])(vector), lower
 
 
-def _transpose(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
-    """Write the 16 × 16 tile at ``source[start]``, transposed, at ``target[place]``."""
+def _transpose(_: Any, source: Any, start: Any, by: Any, target: Any, place: Any, step: Any) -> Any:
+    """Write the 16 × 16 tile at ``source[start]``, transposed, at ``target[place]``.
+
+    Its rows start ``by`` values apart in the source, and ``step`` apart in the target.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def rows(first: int) -> list[Any]:
-            given = signature.args[first : first + 2]
-            corner = _pointer(context, builder, args[first], args[first + 1], given, LANES, LANES)
-            shape = context.make_array(given[0])(context, builder, args[first]).shape
-            step = cgutils.unpack_tuple(builder, shape)[-1]
+            (array, index, apart), given = args[first : first + 3], signature.args[first:]
+            corner = _pointer(context, builder, array, index, given, LANES)
+            starts = [builder.gep(corner, [builder.mul(apart, apart.type(i))]) for i in range(16)]
+            if CHECKS_BOUNDS:
+                view = context.make_array(given[0])(context, builder, array)
+                last, zero = (builder.ptrtoint(each, apart.type) for each in (starts[-1], view.data))
+                reach = builder.add(builder.sdiv(builder.sub(last, zero), last.type(4)), last.type(15))
+                cgutils.do_boundscheck(context, builder, reach, view.nitems)
             row = ir.VectorType(ir.FloatType(), LANES).as_pointer()
-            offsets = [builder.mul(step, step.type(i)) for i in range(LANES)]
-            return [builder.bitcast(builder.gep(corner, [each]), row) for each in offsets]
+            return [builder.bitcast(each, row) for each in starts]
 
         tile = [builder.load(address, align=4) for address in rows(0)]
         for bit in 1, 2, 4, 8:  # swap the off-diagonal blocks of each size
@@ -277,15 +286,15 @@ def _transpose(_: Any, source: Any, start: Any, target: Any, place: Any) -> Any:
             for i in (i for i in range(LANES) if not i & bit):
                 pair = tile[i], tile[i + bit]
                 tile[i], tile[i + bit] = (_shuffle(builder, *pair, each) for each in (low, high))
-        for value, address in zip(tile, rows(2), strict=True):
+        for value, address in zip(tile, rows(3), strict=True):
             builder.store(value, address, align=4)
         return context.get_dummy_value()
 
-    return types.none(source, start, target, place), lower
+    return types.none(source, start, types.intp, target, place, types.intp), lower
 
 
 store, where, transpose = intrinsic(_store), intrinsic(_where), intrinsic(_transpose)
-load_like, cumulative = intrinsic(_load_like), intrinsic(_cumulative)
+load_like, lanes, cumulative = intrinsic(_load_like), intrinsic(_lanes), intrinsic(_cumulative)
 sqrt, absolute = _llvm_function("sqrt"), _llvm_function("fabs")
 to_float = _unary(types.float32, ir.IRBuilder.sitofp)
 to_integer = _unary(types.uint32, ir.IRBuilder.fptosi)

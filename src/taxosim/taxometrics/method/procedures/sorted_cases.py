@@ -55,7 +55,7 @@ def _layout(n: int, settings: Settings) -> tuple[Any, NDArray[np.float32], Float
     weights[place, 0], weights[place, 1] = -1 / (n - cuts) - 1 / cuts, 1 / (n - cuts)
     edges = np.union1d(ends, [0, n])
     ends = np.searchsorted(edges, ends).astype(np.uint32)
-    layout = edges.astype(np.uint32), np.union1d(ends[:start], np.uint32(0)), ends, weights
+    layout = edges.astype(np.uint32), ends, weights
     return layout, unbias, cuts.astype(np.float64)
 
 
@@ -91,7 +91,7 @@ def _run(
     wanted, windows = [key for key in sizes if key in settings.procedures], len(unbias)
     sums = dict.fromkeys(sizes, _SKIPPED)
     for key in wanted:
-        points = len(layout[2]) - windows if key in _AT_CUTS else windows
+        points = len(layout[1]) - windows if key in _AT_CUTS else windows
         sums[key] = np.zeros((count, sizes[key] if panels else 1, points), np.float32)
     inputs = np.zeros((count, 1, windows), np.float32)
     kernel(layout, unbias, *sums.values(), inputs)

@@ -23,7 +23,11 @@ class _Plotted(Taxometric):
         x, taxon = unpack(data)
         drawn = self.curves_of(x)
         both = drawn.simulate_both(putative(drawn, taxon), streams("comparison"))
-        return comparison_figure(drawn.observed, both)
+        simulated = {
+            name: {key: curves.of(at) for key, curves in both.items()}
+            for at, name in enumerate(["dimensional", "categorical"])
+        }
+        return comparison_figure(drawn.observed, simulated)
 
 
 class CCFI(_Plotted):
@@ -55,10 +59,7 @@ class CCFI(_Plotted):
             return {"ccfi": self.ccfis(x, taxon, streams("comparison"))}
         drawn = self.curves_of(x, panels=True)
         both = drawn.simulate_both(putative(drawn, taxon), streams("comparison"))
-        each = [
-            curve_ccfis(curves, both["dimensional"][key], both["categorical"][key])
-            for key, curves in drawn.observed.items()
-        ]
+        each = [curve_ccfis(curves, both[key]) for key, curves in drawn.observed.items()]
         return {
             "ccfi": self.stored(drawn.ccfis(both)),
             "curve_ccfi": self.stored([trimmed_means(values, self.trims) for values in each]),
@@ -106,9 +107,7 @@ class WeakIndicators(_Plotted):
         for key, curves in drawn.observed.items():
             roles = enumerate(PROCEDURES[key].panel(x.shape[1]))
             kept = [at for at, (inputs, outputs) in roles if max(inputs + outputs) < valid]
-            without.append(
-                subset_ccfi(curves, both["dimensional"][key], both["categorical"][key], kept)
-            )
+            without.append(subset_ccfi(curves, both[key], kept))
         readings = (
             self.stored(drawn.ccfis(both)),
             self.stored(without),

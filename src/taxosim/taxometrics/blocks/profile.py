@@ -72,14 +72,13 @@ class ProfileBlock(_Profiled):
         ]
 
     def analyze(self, data: Any, parameters: Parameters, streams: Streams) -> Mapping[str, Any]:
-        from taxosim.taxometrics.method.assessment import fit_at
         from taxosim.taxometrics.method.ccfi import ccfi
         from taxosim.taxometrics.method.populations import dimensional
 
         drawn, rates = self.curves_of(unpack(data)[0]), self.base_rates
         seeds = drawn.seeds(streams("comparison"))
         fit = drawn.fit(drawn.simulate(dimensional(drawn.data), seeds))
-        fits = np.array([fit_at(drawn, seeds, rate) for rate in rates.tolist()])
+        fits = np.vstack([drawn.fit_at(seeds, None, part) for part in drawn.profile_parts(rates)])
         ccfis = ccfi(fit, fits).T
         profile = self.stored(ccfis)
         peaks = [peak(rates, row) for row in profile]

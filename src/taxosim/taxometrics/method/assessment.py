@@ -118,19 +118,6 @@ class Findings:
     misfits: dict[str, Misfit]
 
 
-def _at(curves: DataCurves, seeds: Seeds, base_rate: float) -> CurveSet:
-    return curves.simulate(CATEGORICAL.fit(curves.data, curves.data.classify(base_rate)), seeds)
-
-
-def fit_at(curves: DataCurves, seeds: Seeds, base_rate: float) -> Floats:
-    """One point of a profile: the fit to the categorical population with this base rate."""
-    return curves.fit(_at(curves, seeds, base_rate))
-
-
-def _refits_at(curves: DataCurves, seeds: Seeds, weights: Floats, base_rate: float) -> Floats:
-    return curves.refits(_at(curves, seeds, base_rate), weights)
-
-
 def _simulate(curves: DataCurves, item: tuple[Population, Seeds]) -> CurveSet:
     return curves.simulate(*item)
 
@@ -147,7 +134,7 @@ def _redraws(setup: Setup) -> Floats:
 
 
 def _index(base_rates: Floats | None, dimensional: Floats, categorical: Floats) -> Index:
-    """From the fits to both populations, whose rows are as in ``DataCurves.refits``."""
+    """From the fits to both populations, whose rows are as in ``DataCurves.fit``."""
     first, *redrawn = (
         Index(with_mean(ccfi(*fits))) if base_rates is None else _profile_index(base_rates, *fits)
         for fits in zip(dimensional, categorical, strict=True)
@@ -181,7 +168,7 @@ def assess(
     drawn = {each: (each.fit(data, None), seeds) for each in setup.dimensions}
     found = parallel_map(partial(_simulate, curves), list(drawn.values()))
     simulated: dict[Structure, CurveSet] = dict(zip(drawn, found, strict=True))
-    fits = {each: curves.refits(samples, weights) for each, samples in simulated.items()}
+    fits = {each: curves.fit(samples, weights) for each, samples in simulated.items()}
 
     def simulate_taxon(taxon: Group, seeds: Seeds) -> CurveSet:
         drawn[CATEGORICAL] = CATEGORICAL.fit(data, taxon), seeds
@@ -190,10 +177,10 @@ def assess(
 
     if rates is None:
         taxon = setup.putative_taxon(data)
-        categorical = curves.refits(simulate_taxon(taxon, curves.seeds(rng)), weights)
+        categorical = curves.fit(simulate_taxon(taxon, curves.seeds(rng)), weights)
     else:
-        points = parallel_map(partial(_refits_at, curves, seeds, weights), rates.tolist())
-        categorical = np.stack(list(points), axis=1)
+        points = parallel_map(partial(curves.fit_at, seeds, weights), curves.profile_parts(rates))
+        categorical = np.concatenate(list(points)).swapaxes(0, 1)
     indices = {each: _index(rates, fit, categorical) for each, fit in fits.items()}
 
     classic, adjusted = indices[DIMENSIONAL], indices.get(SKEWED)

@@ -9,18 +9,16 @@ Methods here return one value for each procedure of the settings, in their order
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from taxosim.taxometrics.method.curves import Curves, CurveSet
+from taxosim.taxometrics.method.curves import Curves, CurveSet, root_mean_square
 from taxosim.taxometrics.method.indicators import Floats, Group, Indicators, Seeds
 from taxosim.taxometrics.method.populations import (
-    CATEGORICAL,
-    DIMENSIONAL,
     Population,
+    categorical,
     comparison_seeds,
 )
 from taxosim.taxometrics.method.procedures import (
@@ -36,6 +34,8 @@ SMALLEST_GROUP = 10
 """Cases in each putative group when their base rate is estimated."""
 _BLOCK_VALUES = 90_000
 """Values drawn at once: about what a processor's second-level cache holds."""
+_TOGETHER_VALUES = 30_000
+"""Those of the populations that share a block, and with it their normal draws."""
 
 
 def ccfi(fit_dimensional: Floats, fit_categorical: Floats) -> Floats:
@@ -73,40 +73,49 @@ class DataCurves:
         self.observed = all_curves(data.samples, data, settings, panels)
         self._averaged = {key: (curves.x, curves.mean()) for key, curves in self.observed.items()}
 
-    def seeds(self, rng: np.random.Generator) -> Seeds:
-        """Seeds for as many comparison samples as the settings ask for."""
-        return comparison_seeds(rng, self.settings.comparison_samples)
+    def seeds(self, rng: np.random.Generator, *populations: int) -> Seeds:
+        """Seeds for as many comparison samples as the settings ask for, of one or so many."""
+        return comparison_seeds(rng, *populations, self.settings.comparison_samples)
 
     def simulate(self, population: Population, seeds: Seeds) -> CurveSet:
         """The curves of one sample for each seed, analysed exactly as the data were."""
-        size = max(_BLOCK_VALUES // (self.data.n * self.data.k), 1)
+        size = max(_BLOCK_VALUES // (self.data.n * self.data.k * math.prod(population.shape)), 1)
         blocks = [
             all_curves(
-                population.draw(seeds[at : at + size]), self.data, self.settings, self._panels
+                population.draw(seeds[..., at : at + size, :, :]),
+                self.data,
+                self.settings,
+                self._panels,
             )
-            for at in range(0, len(seeds), size)
+            for at in range(0, seeds.shape[-3], size)
         ]
         if len(blocks) == 1:
             return blocks[0]
         return {name: Curves.join([block[name] for block in blocks]) for name in blocks[0]}
 
-    def fit(self, simulated: CurveSet) -> Floats:
-        """The distance from each averaged curve of the data to the samples' average."""
-        fits = [
-            PROCEDURES[key].fit(*self._averaged[key], curves, self.settings)
-            for key, curves in simulated.items()
-        ]
-        return np.array(fits)
+    def fit(self, simulated: CurveSet, redraws: Floats | None = None) -> Floats:
+        """The distance from each averaged curve of the data to the samples' average.
 
-    def refits(self, simulated: CurveSet, weights: Floats) -> Floats:
-        """``fit``, and below it a row for each redraw of the samples, given as their weights."""
-        fits = np.empty((1 + len(weights), len(simulated)))
-        fits[0] = self.fit(simulated)
-        for column, (key, curves) in enumerate(simulated.items() if len(weights) else ()):
-            means = (weights @ curves.y[:, 0]).astype(np.float32)[:, None, None]
-            fit = partial(PROCEDURES[key].fit, *self._averaged[key])
-            fits[1:, column] = [fit(Curves(curves.x, y), self.settings) for y in means]
-        return fits
+        ``redraws`` has the samples' weights in other averages, whose distances follow in rows.
+        """
+        fits = []
+        for key, curves in simulated.items():
+            means = curves.mean()
+            if redraws is not None:
+                others = redraws.astype(np.float32) @ curves.y[..., 0, :]
+                means = np.concatenate([means[..., None, :], others], axis=-2)
+            fits.append(PROCEDURES[key].fit(self._averaged[key], (curves.x, means), self.settings))
+        return np.stack(fits, axis=-1)
+
+    def profile_parts(self, base_rates: Floats) -> list[Floats]:
+        """The base rates in parts, whose populations are best simulated together."""
+        size = max(_TOGETHER_VALUES // (self.data.n * self.data.k), 1)
+        return np.array_split(base_rates, math.ceil(len(base_rates) / size))
+
+    def fit_at(self, seeds: Seeds, redraws: Floats | None, base_rates: Floats) -> Floats:
+        """Some points of a profile: a ``fit`` to the categorical population at each base rate."""
+        populations = categorical(self.data, self.data.classify(base_rates))
+        return self.fit(self.simulate(populations, seeds), redraws)
 
     def misfit(self, simulated: CurveSet) -> Misfit:
         """Are the data's curves as near a population's mean curve as its own samples' are?"""
@@ -114,22 +123,20 @@ class DataCurves:
         for key, curves in simulated.items():
             mean, count = curves.mean(), len(curves.y)
             # Each sample is set against the mean of the others, as the data are not in it either.
-            own = _root_mean_square(curves.y[:, 0] - mean) * count / max(count - 1, 1)
-            data = _root_mean_square(self._averaged[key][1] - mean)
+            own = root_mean_square(curves.y[:, 0] - mean) * count / max(count - 1, 1)
+            data = root_mean_square(self._averaged[key][1] - mean)
             ratio = data / typical if (typical := np.median(own)) else np.nan
             rows.append((ratio, (1 + (own >= data).sum()) / (1 + count)))
         return Misfit(*np.array(rows).T)
 
-    def simulate_both(self, taxon: Group, rng: np.random.Generator) -> dict[str, CurveSet]:
-        """Independent samples of ``dimensional`` and of ``categorical`` comparison data."""
-        return {
-            each.name: self.simulate(each.fit(self.data, taxon), self.seeds(rng))
-            for each in (DIMENSIONAL, CATEGORICAL)
-        }
+    def simulate_both(self, taxon: Group, rng: np.random.Generator) -> CurveSet:
+        """Independent samples of two populations: the dimensional, and the categorical."""
+        populations = categorical(self.data, taxon & np.array([[False], [True]]))
+        return self.simulate(populations, self.seeds(rng, 2))
 
-    def ccfis(self, both: Mapping[str, CurveSet]) -> Floats:
+    def ccfis(self, both: CurveSet) -> Floats:
         """The CCFIs from averaged curves, against those of ``simulate_both``."""
-        return ccfi(self.fit(both["dimensional"]), self.fit(both["categorical"]))
+        return ccfi(*self.fit(both))
 
     def base_rates(self) -> Floats:
         """The base rate by each procedure's formula."""
@@ -148,27 +155,19 @@ class DataCurves:
         return self.data.classify(sum(defined) / len(defined), smallest=SMALLEST_GROUP)
 
 
-def _residuals(observed: Curves, simulated: Curves) -> Floats:
-    residuals: Floats = observed.y[0] - simulated.y.mean(axis=0, dtype=np.float64)
+def _residuals(observed: Curves, both: Curves) -> Floats:
+    residuals: Floats = observed.y[0] - both.y.mean(axis=1, dtype=np.float64)
     return residuals
 
 
-def _root_mean_square(residuals: Floats) -> Floats:
-    return np.asarray(np.sqrt((residuals * residuals).mean(axis=-1)))
+def curve_ccfis(observed: Curves, both: Curves) -> Floats:
+    """A CCFI for each curve of the panel, against its own curves from ``simulate_both``."""
+    return ccfi(*root_mean_square(_residuals(observed, both)))
 
 
-def curve_ccfis(observed: Curves, dimensional: Curves, categorical: Curves) -> Floats:
-    """A CCFI for each curve of the panel, against its own comparison curves."""
-    fits = (_root_mean_square(_residuals(observed, each)) for each in (dimensional, categorical))
-    return ccfi(*fits)
-
-
-def subset_ccfi(
-    observed: Curves, dimensional: Curves, categorical: Curves, kept: Sequence[int]
-) -> float:
+def subset_ccfi(observed: Curves, both: Curves, kept: Sequence[int]) -> float:
     """The CCFI from the average of the curves ``kept``."""
-    residuals = (_residuals(observed, each)[list(kept)] for each in (dimensional, categorical))
-    return float(ccfi(*(_root_mean_square(each.mean(axis=0)) for each in residuals)))
+    return float(ccfi(*root_mean_square(_residuals(observed, both)[:, list(kept)].mean(axis=1))))
 
 
 def trimmed_means(values: Floats, trims: Sequence[float]) -> list[float]:

@@ -1,6 +1,5 @@
 """What a procedure is, and the curves that it draws of the data and of comparison samples."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,6 +17,8 @@ class Curves(NamedTuple):
     ``y`` is (samples, curves, points), with one curve, the panel's average, unless panels were
     asked for. ``x`` is averaged over all of them: the cases below a cut, a window's mean input,
     a factor score, or an input midway between neighbouring cases.
+
+    The curves of several populations have one more axis in front; ``x`` only if it varies.
     """
 
     x: Floats
@@ -36,15 +37,21 @@ class Curves(NamedTuple):
     @staticmethod
     def join(parts: Sequence["Curves"]) -> "Curves":
         """The samples of all parts together."""
-        y = np.concatenate([part.y for part in parts])
-        return Curves(np.add.reduce([part.x * len(part.y) for part in parts]) / len(y), y)
+        y = np.concatenate([part.y for part in parts], axis=-3)
+        return Curves(np.add.reduce([part.x * part.y.shape[-3] for part in parts]) / y.shape[-3], y)
+
+    def of(self, population: int) -> "Curves":
+        """Those of one of several populations."""
+        return Curves(self.x[population] if self.x.ndim > 1 else self.x, self.y[population])
 
 
 def average(curves: NDArray[np.float32]) -> Floats:
-    total: Floats = np.add.reduce(curves, axis=(0, 1), dtype=np.float64)
-    return total / float(curves.shape[0] * curves.shape[1])
+    total: Floats = np.add.reduce(curves, axis=(-3, -2), dtype=np.float64)
+    return total / float(curves.shape[-3] * curves.shape[-2])
 
 
+Curve = tuple[Floats, Floats]
+"""x and y."""
 CurveSet = dict[str, Curves]
 """Curves by ``Procedure.key``."""
 Panel = list[tuple[tuple[int, ...], tuple[int, ...]]]
@@ -63,8 +70,9 @@ class Procedure:
     Procedures that have the same function share one call of it."""
     panel: Callable[[int], Panel]
     """For k indicators."""
-    fit: Callable[[Floats, Floats, Curves, Settings], float]
-    """The distance from the data's averaged curve (x, y) to the curves of comparison samples."""
+    fit: Callable[[Curve, Curve, Settings], Floats]
+    """The distance from the data's averaged curve to each of some others, whose y may have more
+    axes in front. Their x has the first of those, if it varies."""
     base_rate: Callable[[Floats, Floats, Settings], float]
     """The taxon's share from the data's averaged curve (x, y). NaN where undefined."""
     wording: Callable[[Settings], str]
@@ -86,10 +94,14 @@ class Procedure:
         return f"{self.name}_{self.variant}" if self.variant else self.name
 
 
-def vertical_fit(x: Floats, y: Floats, simulated: Curves, settings: Settings) -> float:
+def vertical_fit(data: Curve, others: Curve, settings: Settings) -> Floats:
     """The root mean square difference, point for point."""
-    difference = y - simulated.mean()
-    return math.sqrt(np.add.reduce(difference * difference) / len(y))
+    return root_mean_square(others[1] - data[1])
+
+
+def root_mean_square(residuals: Floats) -> Floats:
+    """Along the last axis."""
+    return np.asarray(np.sqrt(np.vecdot(residuals, residuals) / residuals.shape[-1]))
 
 
 def others(k: int, *taken: int) -> tuple[int, ...]:

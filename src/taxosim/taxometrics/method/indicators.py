@@ -14,10 +14,14 @@ Seeds = NDArray[np.uint32]
 
 
 class Samples(NamedTuple):
-    """A block of samples in the kernels' layout, which ``kernels.sampling`` describes."""
+    """A block of samples in the kernels' layout, which ``kernels.sampling`` describes.
+
+    Their ``shape`` is (samples,), or (populations, samples) if those of several follow each other.
+    """
 
     values: NDArray[np.float32]
     codes: NDArray[np.uint32]
+    shape: tuple[int, ...]
 
 
 def canonical_order(x: Floats, taxon: Group | None = None) -> NDArray[np.intp]:
@@ -52,9 +56,9 @@ class Indicators:
         flat = order + np.arange(0, k * n, n)[:, None]
         ordered = z.take(flat)
         self.order = order.astype(np.uint32)
-        self.ordered_codes = np.zeros((k, n), np.uint32)
-        np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=self.ordered_codes[:, 1:])
-        self.levels = self.ordered_codes[:, -1] + np.uint32(1)
+        ordered_codes = np.zeros((k, n), np.uint32)
+        np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ordered_codes[:, 1:])
+        self.levels = ordered_codes[:, -1] + np.uint32(1)
 
         # With each column's largest value near 1, no sum or square overflows or vanishes.
         # Scaling by a power of two rounds nothing.
@@ -68,12 +72,13 @@ class Indicators:
         spread[self.levels == 1] = np.inf
         self.z: Floats = (z - mean) / spread
         self.ordered = (ordered / spread).astype(np.float32)
+        self.observed = ordered_codes.astype(np.uint64) << 32 | self.ordered.view(np.uint32)
 
         values = np.zeros((1, k + 1, padded(n)), np.float32)
         values[0, :k, :n], values[0, k, :n] = self.z, 1
         codes = np.empty((1, k, n), np.uint32)
-        codes.put(flat, self.ordered_codes)
-        self.samples = Samples(values, codes)
+        codes.put(flat, ordered_codes)
+        self.samples = Samples(values, codes, (1,))
 
     @cached_property
     def _by_total(self) -> tuple[Floats, Floats, NDArray[np.intp]]:
@@ -82,16 +87,16 @@ class Indicators:
         falling = np.sort(totals)[::-1]
         return totals, falling, np.flatnonzero(falling[1:] != falling[:-1]) + 1
 
-    def classify(self, base_rate: float, *, smallest: int = 1) -> Group:
+    def classify(self, base_rate: float | Floats, *, smallest: int = 1) -> Group:
         """Base-rate classification (Ruscio 2009): the cases with the highest totals.
 
         The cut falls at the nearest boundary between distinct totals that leaves each group
-        ``smallest`` cases, or as close to that as ties allow.
+        ``smallest`` cases, or as close to that as ties allow. Several base rates give a row each.
         """
         totals, falling, sizes = self._by_total
         if not sizes.size:
             raise ValueError("every case has the same total, so no groups can be formed")
         shortfall = np.maximum(smallest - np.minimum(sizes, self.n - sizes), 0)
-        size = sizes[np.argmin(np.abs(sizes - base_rate * self.n) + shortfall * self.n)]
-        taxon: Group = totals > falling[size]
+        misses = np.abs(sizes - np.asarray(base_rate)[..., None] * self.n) + shortfall * self.n
+        taxon: Group = totals > falling[sizes[misses.argmin(axis=-1)], None]
         return taxon

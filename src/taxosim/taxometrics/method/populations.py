@@ -10,40 +10,50 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from taxosim.taxometrics.method.indicators import Group, Indicators, Samples, Seeds
-from taxosim.taxometrics.method.kernels.copula import fit_copula, split_marginals
+from taxosim.taxometrics.method.kernels.copula import fit_mixtures
 from taxosim.taxometrics.method.kernels.normals import SEED_SHAPE
-from taxosim.taxometrics.method.kernels.sampling import draw_mixture, padded
+from taxosim.taxometrics.method.kernels.sampling import draw_mixtures, padded
 from taxosim.taxometrics.method.skew import skewed_dimension
 
 
-def comparison_seeds(rng: np.random.Generator, count: int) -> Seeds:
-    """A seed for each of ``count`` comparison samples."""
-    return rng.integers(2**32, size=(count, *SEED_SHAPE), dtype=np.uint32)
+def comparison_seeds(rng: np.random.Generator, *shape: int) -> Seeds:
+    """A seed for each comparison sample."""
+    return rng.integers(2**32, size=(*shape, *SEED_SHAPE), dtype=np.uint32)
 
 
 class Population(Protocol):
     """Anything that comparison samples can be drawn from."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Empty, unless it stands for several populations."""
 
     def draw(self, seeds: Seeds) -> Samples:
         """One sample of n cases for each seed."""
 
 
 class Mixture(NamedTuple):
-    """A taxon and a complement, each a Gaussian copula. Without a taxon it is dimensional."""
+    """A taxon and a complement, each a Gaussian copula. Without a taxon it is dimensional.
 
-    ordered: NDArray[np.float32]
-    codes: NDArray[np.uint32]
+    With the ``shape`` (populations,) it stands for several. Their samples share one set of seeds,
+    or have a row of seeds each.
+    """
+
+    observed: NDArray[np.uint64]
     roots: NDArray[np.float32]
-    taxon_size: int
+    taxon_sizes: NDArray[np.int64]
+    shape: tuple[int, ...]
 
     def draw(self, seeds: Seeds) -> Samples:
-        return Samples(*draw_mixture(seeds, *self, padded(self.ordered.shape[1])))
+        rows = np.ascontiguousarray(seeds).reshape(-1, *seeds.shape[-3:])
+        block = draw_mixtures(rows, *self[:3], padded(self.observed.shape[-1]))
+        return Samples(*block, (*self.shape, rows.shape[1]))
 
 
 def _normal_steps(size: int) -> NDArray[np.float32]:
     quantiles = ndtri(np.arange(1, size) / size)
     steps = np.zeros((2, padded(size)), np.float32)
-    steps[:, : size - 1] = quantiles, np.exp(-0.5 * quantiles**2) / np.sqrt(2 * np.pi)
+    steps[:, : len(quantiles)] = quantiles, np.exp(-0.5 * quantiles**2) / np.sqrt(2 * np.pi)
     return steps
 
 
@@ -52,16 +62,12 @@ _small_normal_steps = lru_cache(maxsize=_SMALL)(_normal_steps)
 
 
 def categorical(data: Indicators, taxon: Group) -> Mixture:
-    """The population fitted to the putative taxon and its complement apart."""
-    groups = np.flatnonzero(taxon), np.flatnonzero(~taxon)
-    size = len(groups[0])
-    ordered, codes = split_marginals(data.ordered, data.ordered_codes, data.order, taxon, size)
-    roots = np.zeros((2, data.k, data.k), np.float32)
-    for members, first, root in zip(groups, (0, size), roots, strict=True):
-        if cases := len(members):
-            steps = (_small_normal_steps if cases <= _SMALL else _normal_steps)(cases)
-            fit_copula(data.samples.values[0], members, ordered, first, steps, root)
-    return Mixture(ordered, codes, roots, size)
+    """The population fitted to the putative taxon and its complement apart; one for each row."""
+    taxa = taxon.reshape(-1, data.n)
+    sizes = [each for size in map(np.count_nonzero, taxa) for each in (size, data.n - size)]
+    steps = [(_small_normal_steps if size <= _SMALL else _normal_steps)(size) for size in sizes]
+    values, flat = data.samples.values[0], np.concatenate(steps, axis=None)
+    return Mixture(*fit_mixtures(values, data.observed, data.order, taxa, flat), taxon.shape[:-1])
 
 
 def dimensional(data: Indicators) -> Mixture:

@@ -34,14 +34,14 @@ _ROUNDS = 12
 class SkewedDimension(NamedTuple):
     """See ``kernels.sampling.draw_trait``."""
 
-    ordered: NDArray[np.float32]
-    codes: NDArray[np.uint32]
+    observed: NDArray[np.uint64]
     trait: Floats
     loadings: Floats
     thresholds: Floats
+    shape: tuple[int, ...] = ()
 
     def draw(self, seeds: Seeds) -> Samples:
-        return Samples(*draw_trait(seeds, *self, padded(self.ordered.shape[1])))
+        return Samples(*draw_trait(seeds, *self[:4], padded(self.observed.shape[1])), (len(seeds),))
 
 
 class _Model(NamedTuple):
@@ -128,7 +128,7 @@ def _population(data: Indicators, model: _Model) -> SkewedDimension:
     steps = ndtri(np.arange(1, data.n) / data.n)
     thresholds = np.array([np.interp(steps, *each) for each in zip(reached, grid, strict=True)])
     trait = model.trait(_LEVELS)
-    return SkewedDimension(data.ordered, data.ordered_codes, trait, model.loadings, thresholds)
+    return SkewedDimension(data.observed, trait, model.loadings, thresholds)
 
 
 def skewed_dimension(data: Indicators) -> SkewedDimension:

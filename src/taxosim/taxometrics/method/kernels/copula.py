@@ -9,11 +9,16 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inlined, inner, kernel
 from taxosim.taxometrics.method.kernels.factors import correlate, diagonalise, dot, fit_factors
 from taxosim.taxometrics.method.kernels.vectors import WIDE, full_wide, load_wide, store
 
 TERMS = 24
+
+
+@inlined
+def _value(observed: np.uint64) -> np.float32:
+    return np.uint32(observed).view(np.float32)
 
 
 @inner
@@ -66,22 +71,20 @@ def _cholesky(r: Array, root: Array) -> None:
             root[a, b] = r[a, b]
 
 
-@kernel("none(f4[:, ::1], i8[::1], f4[:, ::1], i8, f4[:, ::1], f4[:, ::1])")
-def fit_copula(
-    values: Array, members: Array, ordered: Array, first: int, steps: Array, root: Array
-) -> None:
+@allocating
+def _fit_copula(values: Array, members: Array, observed: Array, steps: Array, root: Array) -> None:
     """Put in ``root`` the Cholesky factor of the normal correlations of the cases ``members``.
 
-    Their values stand in rising order in ``ordered``, from column ``first``. ``steps`` has the
-    normal quantiles of 1/size, 2/size, ... and the densities there, padded with zeros. The factor
-    model has a factor for each eigenvalue of the observed correlations above 1, and at least one.
+    ``observed`` has their values in rising order. ``steps`` has the normal quantiles of 1/size,
+    2/size, ... and the densities there, padded with zeros. The factor model has a factor for each
+    eigenvalue of the observed correlations above 1, and at least one.
     """
-    k, size, length = len(ordered), members.size, steps.shape[1]
+    k, size, length = len(observed), members.size, steps.shape[1]
     rows = empty((k + 2, length), np.float32)
     for j in range(k + 1):
-        centre = ordered[j, first + size // 2] if j < k else np.float32(0.0)
+        centre = _value(observed[j, size // 2]) if j < k else np.float32(0.0)
         for i in range(size):
-            rows[j, i] = values[j, np.uint64(members[i])] - centre
+            rows[j, i] = values[j, members[i]] - centre
         store(rows, (j, size), full_wide(0.0))
     means, spreads = empty((k,), np.float64), empty((k,), np.float64)
     r, normal = empty((k, k), np.float64), empty((k, k), np.float64)
@@ -89,8 +92,7 @@ def fit_copula(
 
     for j in range(k):
         for i in range(size - 1):
-            place = np.uint64(first + i)
-            rows[j, i] = ordered[j, place + np.uint64(1)] - ordered[j, place]
+            rows[j, i] = _value(observed[j, i + 1]) - _value(observed[j, i])
         rows[j, size - 1] = 0.0
     coefficients = empty((k, TERMS), np.float64)
     _hermite_coefficients(rows, size, steps, coefficients)
@@ -114,17 +116,41 @@ def fit_copula(
     _cholesky(normal, root)
 
 
-@kernel("Tuple((f4[:, ::1], u4[:, ::1]))(f4[:, ::1], u4[:, ::1], u4[:, ::1], b1[::1], i8)")
-def split_marginals(
-    ordered: Array, ordered_codes: Array, order: Array, in_taxon: Array, taxon: int
-) -> tuple[Array, Array]:
-    """Each indicator's ordered values and codes, with the taxon's before the complement's."""
-    values, codes = empty(ordered.shape, np.float32), empty(ordered.shape, np.uint32)
-    for j in range(len(ordered)):
-        seen = np.int64(0)
-        for i in range(ordered.shape[1]):
-            member = np.int64(in_taxon[order[j, i]])
-            place = np.uint64(member * seen + (1 - member) * (taxon + i - seen))
-            values[j, place], codes[j, place] = ordered[j, i], ordered_codes[j, i]
-            seen += member
-    return values, codes
+@kernel(
+    "Tuple((u8[:, :, ::1], f4[:, :, :, ::1], i8[::1]))"
+    "(f4[:, ::1], u8[:, ::1], u4[:, ::1], b1[:, ::1], f4[::1])"
+)
+def fit_mixtures(
+    values: Array, observed: Array, order: Array, taxa: Array, steps: Array
+) -> tuple[Array, Array, Array]:
+    """For each row of ``taxa``, what ``sampling.draw_mixtures`` needs.
+
+    ``observed`` are each indicator's values in their rising ``order``. ``steps`` has those of
+    ``_fit_copula`` for each taxon and its complement, one after the other.
+    """
+    count, (k, n) = len(taxa), observed.shape
+    split, roots = empty((count, k, n), np.uint64), empty((count, 2, k, k), np.float32)
+    sizes, members, at = empty((count,), np.int64), empty((2, n), np.uint32), 0
+    for p in range(count):
+        size = np.int64(0)
+        for i in range(n):
+            members[0, np.uint64(size)] = members[1, np.uint64(i - size)] = i
+            size += taxa[p, i]
+        sizes[p] = size
+        for j in range(k):
+            seen = np.int64(0)
+            for i in range(n):
+                member = np.int64(taxa[p, order[j, i]])
+                split[p, j, np.uint64(member * seen + (1 - member) * (size + i - seen))] = observed[j, i]
+                seen += member
+        for group in range(2):
+            first, cases = (0, size) if group == 0 else (size, n - size)
+            length = (cases + 2 * WIDE - 1) // WIDE * WIDE
+            own, at = steps[at : at + 2 * length].reshape((2, length)), at + 2 * length
+            for a in range(k):
+                for b in range(k):
+                    roots[p, group, a, b] = 0
+            if cases:
+                part = split[p, :, first : first + cases]
+                _fit_copula(values, members[group, :cases], part, own, roots[p, group])
+    return split, roots, sizes

@@ -1,9 +1,11 @@
 """The algebraically largest eigenvalue of 64 symmetric matrices at once, one in each lane.
 
-Lanczos's method grows a tridiagonal matrix, a row at a time, whose largest eigenvalue rises to the
-one that is sought. Where the indicators share a factor, a few rows suffice however many indicators
-there are. Laguerre's iteration descends on that eigenvalue from above, and cannot overshoot it,
-whatever the signs of the covariances.
+Each matrix is reduced to a tridiagonal one, T. Laguerre's iteration then descends on T's largest
+eigenvalue from above, and cannot overshoot it, whatever the signs of the covariances.
+
+Small matrices are reduced whole, by Householder's reflections. For larger ones Lanczos's method
+grows T a row at a time, until its largest eigenvalue stops rising. Where the indicators share a
+factor, a few rows suffice however many indicators there are.
 """
 
 import math
@@ -14,6 +16,7 @@ from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empt
 from taxosim.taxometrics.method.kernels.vectors import (
     WIDE,
     Vector,
+    absolute,
     full_wide,
     load_wide,
     maximum,
@@ -30,6 +33,7 @@ _MOST_STEPS = 60
 _COMPLETE = 1e-10
 """Below this squared subdiagonal entry, further rows could add nothing that float32 holds."""
 _SETTLED = 4e-6
+_MOST_REFLECTED = 10
 _START, _Q, _Y, _DIAGONAL, _BELOW = range(5)
 
 
@@ -47,18 +51,61 @@ def new_work(m: int) -> Array:
     return work
 
 
+@inner
+def _householder(a: Array, scale: Vector, work: Array) -> None:
+    """Make the whole tridiagonal matrix, by reflections that overwrite a."""
+    m = len(a)
+    for i in range(m):
+        store(a, (i, i, 0), full_wide(0.0))
+    for c in range(m - 2):
+        squares = full_wide(0.0)
+        for i in range(c + 1, m):
+            entry = load_wide(a, (i, c, 0))
+            squares += entry * entry
+        head, norm = load_wide(a, (c + 1, c, 0)), sqrt(squares)
+        store(a, (c + 1, c, 0), head + where(head < 0.0, 0.0 - norm, norm))
+        beta = where(squares > _NEGLIGIBLE, 1.0 / (squares + norm * absolute(head)), 0.0)
+        for i in range(c + 1, m):
+            v = load_wide(a, (i, c, 0))
+            row = v * load_wide(a, (i, i, 0))
+            for j in range(c + 1, i):
+                entry = load_wide(a, (i, j, 0))
+                row += entry * load_wide(a, (j, c, 0))
+                store(work, (_Y, j, 0), load_wide(work, (_Y, j, 0)) + entry * v)
+            store(work, (_Y, i, 0), row)
+        overlap = full_wide(0.0)
+        for i in range(c + 1, m):
+            overlap += load_wide(work, (_Y, i, 0)) * load_wide(a, (i, c, 0))
+        overlap *= 0.5 * beta
+        for i in range(c + 1, m):
+            v = load_wide(a, (i, c, 0))
+            w = beta * (load_wide(work, (_Y, i, 0)) - overlap * v)
+            store(work, (_Y, i, 0), w)
+            for j in range(c + 1, i + 1):
+                entry = load_wide(a, (i, j, 0)) - v * load_wide(work, (_Y, j, 0))
+                store(a, (i, j, 0), entry - w * load_wide(a, (j, c, 0)))
+        store(work, (_BELOW, c, 0), squares * scale * scale)
+    last = load_wide(a, (m - 1, m - 2, 0)) * scale
+    store(work, (_BELOW, m - 2, 0), last * last)
+    for i in range(m):
+        store(work, (_DIAGONAL, i, 0), load_wide(a, (i, i, 0)) * scale)
+
+
 @inlined
-def _next_row(a: Array, m: int, work: Array) -> tuple[Vector, Vector]:
+def _next_row(a: Array, work: Array) -> tuple[Vector, Vector]:
     """Add a·q to y and take out what lies along q. Returns that, and the square of the rest."""
-    entry = 0
-    for i in range(1, m):
-        q, row = load_wide(work, (_Q, i, 0)), load_wide(work, (_Y, i, 0))
+    m = len(a)
+    for i in range(m & 1, m, 2):  # two rows at a time, which share their loads of q and y
+        q, next_q = load_wide(work, (_Q, i, 0)), load_wide(work, (_Q, i + 1, 0))
+        row = load_wide(work, (_Y, i, 0)) + load_wide(a, (i + 1, i, 0)) * next_q
+        next_row = load_wide(work, (_Y, i + 1, 0)) + load_wide(a, (i + 1, i, 0)) * q
         for j in range(i):
-            value = load_wide(a, (entry + j, 0))
-            row += value * load_wide(work, (_Q, j, 0))
-            store(work, (_Y, j, 0), load_wide(work, (_Y, j, 0)) + value * q)
+            upper, lower = load_wide(a, (i, j, 0)), load_wide(a, (i + 1, j, 0))
+            row += upper * load_wide(work, (_Q, j, 0))
+            next_row += lower * load_wide(work, (_Q, j, 0))
+            store(work, (_Y, j, 0), load_wide(work, (_Y, j, 0)) + upper * q + lower * next_q)
         store(work, (_Y, i, 0), row)
-        entry += i
+        store(work, (_Y, i + 1, 0), next_row)
     along = rest = full_wide(0.0)
     for i in range(m):
         along += load_wide(work, (_Y, i, 0)) * load_wide(work, (_Q, i, 0))
@@ -69,9 +116,9 @@ def _next_row(a: Array, m: int, work: Array) -> tuple[Vector, Vector]:
     return along, rest
 
 
-@inlined
+@inner
 def _largest_root(work: Array, rows: int, x: Vector) -> Vector:
-    """Of the tridiagonal matrix T, from an x above it."""
+    """Of T, from an x above it."""
     for _ in range(_MOST_STEPS):
         # The pivots q of x·I − T multiply to the characteristic polynomial p, so sums of q′/q
         # and q″/q give the derivatives of log p.
@@ -113,29 +160,20 @@ def _unsettled(work: Array, rows: int, x: Vector, m: int) -> Vector:
 
 
 @inner
-def largest_eigenvalues(a: Array, m: int, work: Array) -> Vector:
-    """``a[entry, lane]`` holds the entries below a zero diagonal, row after row."""
-    squares = full_wide(0.0)
-    for entry in range(len(a)):
-        squares += load_wide(a, (entry, 0)) * load_wide(a, (entry, 0))
-    # No eigenvalue of a matrix with zero trace exceeds this, and for m = 2 it is the answer.
-    bound = sqrt(squares * (2.0 * (m - 1) / m))
-    x = top = where(squares > _NEGLIGIBLE, 1.0, 0.0)
-    if m == 2:
-        return x * bound
-    scale = top / maximum(bound, _NEGLIGIBLE)
+def _lanczos(a: Array, scale: Vector, top: Vector, work: Array) -> Vector:
+    """The largest eigenvalue of a · scale, which is ``top`` at most."""
+    m, x = len(a), top
     for i in range(m):
         store(work, (_Q, i, 0), top * load_wide(work, (_START, i, 0)))
         store(work, (_Y, i, 0), full_wide(0.0))
     for rows in range(1, work.shape[1]):
-        along, rest = _next_row(a, m, work)
+        along, rest = _next_row(a, work)
         store(work, (_DIAGONAL, rows - 1, 0), along * scale)
-        below = rest * scale * scale
-        below = where(below > _COMPLETE, below, 0.0)
-        if rows >= m or (m > 8 and rows >= 5 and rows % 2):
+        below = where(rest * scale * scale > _COMPLETE, rest * scale * scale, 0.0)
+        if rows >= 5 and rows % 2:
             x = _largest_root(work, rows, top)
             below = where(_unsettled(work, rows, x, m), below, 0.0)
-            if most(below) < (1e-7 if rows >= m else _COMPLETE):
+            if most(below) == 0:
                 break
         store(work, (_BELOW, rows - 1, 0), below)
         length = where(below > 0.0, sqrt(rest), 0.0)  # a lane that is done goes on with zeros
@@ -144,4 +182,20 @@ def largest_eigenvalues(a: Array, m: int, work: Array) -> Vector:
             q = load_wide(work, (_Q, i, 0))
             store(work, (_Q, i, 0), load_wide(work, (_Y, i, 0)) * inverse)
             store(work, (_Y, i, 0), 0.0 - length * q)
-    return x * bound
+    return x
+
+
+@inner
+def largest_eigenvalues(a: Array, squares: Vector, work: Array) -> Vector:
+    """``a[i, j, lane]`` holds the entries below a zero diagonal, whose ``squares`` are summed."""
+    m = len(a)
+    # No eigenvalue of a matrix with zero trace exceeds this, and for m = 2 it is the answer.
+    bound = sqrt(squares * (2.0 * (m - 1) / m))
+    top = where(squares > _NEGLIGIBLE, 1.0, 0.0)
+    if m == 2:
+        return bound * top
+    scale = top / maximum(bound, _NEGLIGIBLE)
+    if m > _MOST_REFLECTED:
+        return bound * _lanczos(a, scale, top, work)
+    _householder(a, scale, work)
+    return bound * _largest_root(work, m, top)

@@ -7,14 +7,18 @@ import numpy as np
 from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.factors import MOST_COMMUNALITY, correlate, principal_axis
 from taxosim.taxometrics.method.kernels.vectors import (
+    LANES,
     WIDE,
     full_wide,
     least,
+    load,
     load_wide,
     maximum,
     minimum,
     most,
     store,
+    to_float,
+    to_integer,
     total,
     where,
 )
@@ -25,6 +29,7 @@ _REACH = 4.5
 _BINS_PER_BANDWIDTH = 8
 _MOST_SPLITS = 256
 _MOST_TAPS = 400
+_STRETCH, _PARTS, _COUNTED = 1024, 2**18, 2**40
 _MOST_PASSES = 300
 """Eight guesses, and enough halvings to go from the widest range of float32 to the narrowest."""
 
@@ -86,28 +91,48 @@ def _quantile(scores: Array, n: int, share: float, guess: float, low: float, hig
 
 
 @allocating
+def _binned(scores: Array, n: int, origin: float, scale: float, size: int) -> Array:
+    """Each score shared linearly between its two nearest bins. Those beyond the bins are lost.
+
+    One whole number holds a bin's count and, below it, the parts that go to the next bin.
+    """
+    places, packed = empty((2, _STRETCH), np.uint32), empty((size + 2,), np.int64)
+    for i in range(size + 2):
+        packed[i] = 0
+    for start in range(0, n, _STRETCH):
+        count = min(n - start, _STRETCH)
+        for i in range(0, count, LANES):
+            place = (load(scores, start + i) - origin) * scale
+            place = where(place < 0.0, size, minimum(place, size))
+            left = to_integer(place)
+            store(places, (0, i), left + 1)
+            store(places, (1, i), to_integer((place - to_float(left)) * _PARTS + 0.5))
+        for i in range(count):
+            packed[places[0, i]] += _COUNTED + places[1, i]
+    bins = empty((size,), np.float32)
+    for i in range(size):
+        passed = (packed[i] & _COUNTED - 1) - (packed[i + 1] & _COUNTED - 1)
+        bins[i] = np.float32(packed[i + 1] // _COUNTED * _PARTS + passed) * np.float32(1 / _PARTS)
+    return bins
+
+
+@allocating
 def _density(
     scores: Array, n: int, bandwidth: float, start: float, step: float, work: Array, out: Array
 ) -> None:
-    """Bin the scores linearly, on a finer grid if the bandwidth is narrow, and convolve."""
+    """Bin the scores, on a finer grid if the bandwidth is narrow, and convolve."""
     splits = min(math.ceil(_BINS_PER_BANDWIDTH * step / bandwidth), _MOST_SPLITS)
     taps = min(int(_REACH * bandwidth / step) + 1, _MOST_TAPS)
     span = POINTS + 2 * taps
-    bins = np.zeros(span * splits + 1, np.float64)
-    scale, origin = splits / step, start - taps * step
-    for i in range(n):
-        place = (scores[i] - origin) * scale
-        if 0 <= place < span * splits:
-            left = np.uint32(place)
-            bins[left] += 1 - (place - left)
-            bins[left + 1] += place - left
+    bins = _binned(scores, n, start - taps * step, splits / step, span * splits)
     # Linear binning has already added a sixth of a squared bin to the variance.
     variance = max((bandwidth / step) ** 2 - 1 / (6 * splits**2), 0.25 / splits**2)
     weight, ratio = 1 / (n * step * math.sqrt(2 * math.pi * variance)), math.exp(-0.5 / variance)
     decay = ratio * ratio
     for phase in range(splits):
-        for i in range(span):
-            work[0, i] = bins[np.uint64(i * splits + phase)]
+        row = bins if splits == 1 else work[0]
+        for i in range(span * (splits > 1)):
+            row[i] = bins[np.uint64(i * splits + phase)]
         for t in range(taps + 1):
             # Neighbouring weights differ by a ratio that itself shrinks by a constant factor.
             # Off the centre of a narrow kernel that would underflow, so compute those directly.
@@ -121,8 +146,8 @@ def _density(
         for i in range(0, POINTS, 2 * WIDE):
             first, second = load_wide(out, i), load_wide(out, i + WIDE)
             for t in range(2 * taps + 1):
-                first += work[1, t] * load_wide(work, (0, i + t))
-                second += work[1, t] * load_wide(work, (0, i + WIDE + t))
+                first += work[1, t] * load_wide(row, i + t)
+                second += work[1, t] * load_wide(row, i + WIDE + t)
             store(out, i, first)
             store(out, i + WIDE, second)
 

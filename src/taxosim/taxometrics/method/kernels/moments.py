@@ -147,6 +147,9 @@ def _some_products(
         for i in range(0, points, LANES):
             for row in range(LANES):
                 point = np.uint64(i + row)
+                if weights[point, 1] == 0:  # padding
+                    store(tile, row * width, zero)
+                    continue
                 low = _at_edge(zero, kept, sides[j], shares[j], ends[point, 0])
                 high = _at_edge(zero, kept, sides[j], shares[j], ends[point, 1])
                 store(tile, row * width, weights[point, 0] * low + weights[point, 1] * high)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.lmode import POINTS
 from taxosim.taxometrics.method.kernels.vectors import LANES, full, load, minimum, most, total
 
@@ -47,8 +47,8 @@ def _squares(data: Array, other: Array, shift: float, limit: float) -> float:
     return result
 
 
-@kernel("f8(f8[::1], f8[::1], f8[::1], f8[::1])")
-def nearest_fit(x: Array, y: Array, other_x: Array, other_y: Array) -> float:
+@allocating
+def _nearest_fit(x: Array, y: Array, other_x: Array, other_y: Array) -> float:
     """The root mean square distance to the other curve, at the best horizontal shift.
 
     All x are first scaled so that the data's curve is as wide as it is high. Both curves are of
@@ -87,3 +87,12 @@ def nearest_fit(x: Array, y: Array, other_x: Array, other_y: Array) -> float:
         else:
             low, high = (place, high) if place < shift else (low, place)
     return math.sqrt(best / POINTS)
+
+
+@kernel("f8[::1](f8[::1], f8[::1], f8[:, ::1], f8[:, ::1])")
+def nearest_fits(x: Array, y: Array, other_x: Array, other_y: Array) -> Array:
+    """The fit to each row of ``other_y``. Equally many rows in turn share one of ``other_x``."""
+    fits = empty((len(other_y),), np.float64)
+    for i in range(len(other_y)):
+        fits[i] = _nearest_fit(x, y, other_x[i * len(other_x) // len(other_y)], other_y[i])
+    return fits

@@ -3,6 +3,9 @@
 A block of samples is two padded arrays. ``values[sample, indicator, case]`` has a last row of
 ones, and 64 zeros after the last case. ``codes[sample, indicator, case]`` numbers the distinct
 observed values in rising order, which lets later steps sort by counting.
+
+An *observed* value is one 64-bit number, with its code above the bits of its float32, so that one
+look-up fetches both.
 """
 
 import numpy as np
@@ -12,10 +15,12 @@ from taxosim.taxometrics.method.kernels.normals import fill_normals, normal_tail
 from taxosim.taxometrics.method.kernels.vectors import (
     LANES,
     WIDE,
+    bits_float,
     full,
     full_wide,
     load,
     load_wide,
+    low_bits,
     store,
     to_integer,
     total,
@@ -31,64 +36,71 @@ def padded(n: int) -> int:
 
 
 @allocating
-def _new_block(count: int, k: int, length: int) -> tuple[Array, Array]:
+def _new_block(count: int, k: int, length: int) -> tuple[Array, Array, Array]:
+    """Room for the values and the codes, and for ``_look_up`` to work in."""
     values = empty((count, k + 1, length), np.float32)
-    return values, empty((count, k, length), np.uint32)
+    return values, empty((count, k, length), np.uint32), empty((1024,), np.uint64)
 
 
 @inner
-def _look_up(observed: Array, observed_codes: Array, values: Array, codes: Array) -> None:
+def _look_up(observed: Array, found: Array, values: Array, codes: Array) -> None:
     """Replace each position in ``codes`` by the code that stands there, and fetch its value."""
     k, n = observed.shape
     for j in range(k):
-        for i in range(n):
-            position = codes[j, i]
-            values[j, i] = observed[j, position]
-            codes[j, i] = observed_codes[j, position]
+        for start in range(0, n, found.size):
+            count = min(n - start, found.size)
+            for i in range(count):
+                found[i] = observed[j, codes[j, np.uint64(start + i)]]
+            for i in range(0, count, LANES):
+                store(values, (j, start + i), bits_float(low_bits(load(found, i))))
+                store(codes, (j, start + i), low_bits(load(found, i) >> 32))
     for i in range(0, n, LANES):
         store(values, (k, i), full(1.0))
     for j in range(k + 1):
         store(values, (j, n), full_wide(0.0))
 
 
-@kernel(f"{_BLOCK}(u4[:, :, ::1], f4[:, ::1], u4[:, ::1], f4[:, :, ::1], i8, i8)")
-def draw_mixture(
-    seeds: Array, observed: Array, observed_codes: Array, roots: Array, taxon: int, length: int
+@kernel(f"{_BLOCK}(u4[:, :, :, ::1], u8[:, :, ::1], f4[:, :, :, ::1], i8[::1], i8)")
+def draw_mixtures(
+    seeds: Array, observed: Array, roots: Array, taxa: Array, length: int
 ) -> tuple[Array, Array]:
-    """One sample for each seed from a mixture of two Gaussian copulas.
+    """From each mixture of two Gaussian copulas in turn, one sample for each seed.
 
-    Each row of ``observed`` holds the ``taxon`` values of the taxon in rising order and then the
-    complement's. ``roots`` are the two groups' Cholesky factors. A sample's taxon is binomial.
+    ``seeds`` has a row for each mixture, or one whose normal draws they all share. A row of
+    ``observed[p]`` holds the ``taxa[p]`` values of the taxon in rising order and then the
+    complement's. ``roots[p]`` are the two groups' Cholesky factors. A sample's taxon is binomial.
     """
-    k, n = observed.shape
-    values, codes = _new_block(len(seeds), k, length)
+    (mixtures, k, n), count = observed.shape, seeds.shape[1]
+    values, codes, found = _new_block(mixtures * count, k, length)
     normals, uniforms = empty((k, length), np.float32), empty((length,), np.float32)
-    for b in range(len(seeds)):
-        fill_normals(seeds[b], normals.ravel(), uniforms)
-        store(uniforms, n, full(2.0))
-        members = full(0.0)
-        for i in range(0, n, LANES):
-            members += where(load(uniforms, i) < taxon / n, 1.0, 0.0)
-        split = int(total(members))
-        for group in range(2):
-            start, stop = (0, split) if group == 0 else (split, n)
-            first, size = (0, taxon) if group == 0 else (taxon, n - taxon)
-            for j in range(k):
-                for i in range(start, stop, WIDE):
-                    z = full_wide(0.0)
-                    for m in range(j + 1):
-                        z += roots[group, j, m] * load_wide(normals, (m, i))
-                    depth = to_integer(normal_tail(z) * size)
-                    store(codes, (b, j, i), where(z < 0.0, first + depth, first + size - 1 - depth))
-        _look_up(observed, observed_codes, values[b], codes[b])
+    for b in range(count):
+        for p in range(mixtures):
+            if p < len(seeds):
+                fill_normals(seeds[p, b], normals.ravel(), uniforms)
+                store(uniforms, n, full(2.0))
+            sample, taxon, members = p * count + b, taxa[p], full(0.0)
+            for i in range(0, n, LANES):
+                members += where(load(uniforms, i) < taxon / n, 1.0, 0.0)
+            split = int(total(members))
+            for group in range(2):
+                start, stop = (0, split) if group == 0 else (split, n)
+                first, size = (0, taxon) if group == 0 else (taxon, n - taxon)
+                for j in range(k):
+                    for i in range(start, stop, WIDE):
+                        z = full_wide(0.0)
+                        for m in range(j + 1):
+                            z += roots[p, group, j, m] * load_wide(normals, (m, i))
+                        depth = to_integer(normal_tail(z) * size)
+                        position = where(z < 0.0, first + depth, first + size - 1 - depth)
+                        store(codes, (sample, j, i), position)
+            _look_up(observed[p], found, values[sample], codes[sample])
     return values, codes
 
 
-@kernel(f"{_BLOCK}(u4[:, :, ::1], f4[:, ::1], u4[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8)")
+@kernel(f"{_BLOCK}(u4[:, :, ::1], u8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8)")
 def draw_trait(
     seeds: Array,
     observed: Array,
-    observed_codes: Array,
     trait: Array,
     loadings: Array,
     thresholds: Array,
@@ -100,7 +112,7 @@ def draw_trait(
     ``thresholds`` becomes the observed value at position r.
     """
     k, n = observed.shape
-    values, codes = _new_block(len(seeds), k, length)
+    values, codes, found = _new_block(len(seeds), k, length)
     normals, uniforms = empty((k, length), np.float32), empty((length,), np.float32)
     latent = empty((n,), np.float64)
     for b in range(len(seeds)):
@@ -118,5 +130,5 @@ def draw_trait(
                     above = latent[i] > thresholds[j, np.uint32(codes[b, j, i] + half - 1)]
                     codes[b, j, i] += above * half
                 span -= half
-        _look_up(observed, observed_codes, values[b], codes[b])
+        _look_up(observed, found, values[b], codes[b])
     return values, codes

@@ -73,7 +73,7 @@ def single_input_curves(
     cut = k * (mambac_pairs.shape[1] > 0)
     scratch, work = new_scratch(k, len(pairs), layout), new_work(k - 1)
     sums = empty((k, blocks, len(pairs), WIDE), np.float32)
-    matrix = empty(((k - 1) * (k - 2) // 2, WIDE), np.float32)
+    matrix = empty((k - 1, k - 1, WIDE), np.float32)
     for s in range(len(values)):
         flat = values[s].ravel()
         weighted_sums(flat, codes[s], levels, pairs, layout, unbias.size, cut, scratch, sums)
@@ -84,18 +84,20 @@ def single_input_curves(
                     _add(mambac_pairs, s, j * (k - 1) + a, block - windows, difference)
             for block in range(windows * (each or triplets)):
                 _add(inputs, s, j, block, load_wide(sums, (j, block, j, 0)))
-                factor, at = load_wide(unbias, block * WIDE), 0
+                factor, squares = load_wide(unbias, block * WIDE), full_wide(0.0)
+                curve = j * (k - 1) * (k - 2) // 2
                 for row in range(k - 1):
                     a = row + (row >= j)
                     for column in range(row):
                         b = column + (column >= j)
                         entry = factor * _covariance(sums, j, block, a, b, k + a * (a - 1) // 2 + b)
-                        store(matrix, (at, 0), entry)
+                        store(matrix, (row, column, 0), entry)
+                        squares += entry * entry
                         if triplets:
-                            _add(maxeig_triplets, s, j * len(matrix) + at, block, absolute(entry))
-                        at += 1
+                            _add(maxeig_triplets, s, curve, block, absolute(entry))
+                            curve += 1
                 if each:
-                    _add(maxeig_each, s, j, block, largest_eigenvalues(matrix, k - 1, work))
+                    _add(maxeig_each, s, j, block, largest_eigenvalues(matrix, squares, work))
 
 
 @allocating

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.curves import Curves, CurveSet, Procedure, others, vertical_fit
+from taxosim.taxometrics.method.curves import Curve, Curves, CurveSet, Procedure, others, vertical_fit
 from taxosim.taxometrics.method.indicators import Floats, Indicators, Samples
 from taxosim.taxometrics.method.settings import Settings
 
@@ -15,22 +15,24 @@ GRID = np.linspace(-5, 5, 501)
 def _curves(samples: Samples, data: Indicators, settings: Settings, panels: bool) -> CurveSet:
     from taxosim.taxometrics.method.kernels.lmode import POINTS, lmode_curves
 
-    count = len(samples.values)
+    count, shape = len(samples.values), samples.shape
     y, grids = np.zeros((count, POINTS), np.float32), np.empty((count, 3))
     if settings.lmode_fit == "grid":
         lmode_curves(samples.values, data.n, GRID[0], GRID[1] - GRID[0], y, grids)
-        return {"lmode": Curves(GRID, y[:, None, : len(GRID)])}
+        return {"lmode": Curves(GRID, y.reshape(*shape, 1, -1)[..., : len(GRID)])}
     lmode_curves(samples.values, data.n, 0.0, 0.0, y, grids)
-    start, step, _ = np.add.reduce(grids) / count
-    return {"lmode": Curves(start + step * np.arange(POINTS, dtype=np.float64), y[:, None])}
+    mean = np.add.reduce(grids.reshape(*shape, 3), axis=-2) / shape[-1]
+    x = mean[..., :1] + mean[..., 1:2] * np.arange(POINTS, dtype=np.float64)
+    return {"lmode": Curves(x, y.reshape(*shape, 1, -1))}
 
 
-def _fit(x: Floats, y: Floats, simulated: Curves, settings: Settings) -> float:
-    from taxosim.taxometrics.method.kernels.nearest import nearest_fit
+def _fit(data: Curve, others: Curve, settings: Settings) -> Floats:
+    from taxosim.taxometrics.method.kernels.nearest import nearest_fits
 
     if settings.lmode_fit == "grid":
-        return vertical_fit(x, y, simulated, settings)
-    return nearest_fit(x, y, simulated.x, simulated.mean())
+        return vertical_fit(data, others, settings)
+    rows = (each.reshape(-1, each.shape[-1]) for each in others)
+    return nearest_fits(*data, *rows).reshape(others[1].shape[:-1])
 
 
 def modes(x: Floats, y: Floats, settings: Settings) -> list[float]:

@@ -35,20 +35,21 @@ def _slopes(x: Floats, y: Floats) -> Floats:
 
 
 def slope_curves(samples: NDArray[np.float32]) -> tuple[Floats, NDArray[np.float32]]:
-    """The mean x, and both curves of each sample, from (samples, 2, n) values."""
+    """The x and both curves of each sample, from (samples, 2, n) values."""
     count, _, n = samples.shape
-    inputs, curves = np.zeros(n), np.empty((count, 2, n - 1), np.float32)
+    inputs, curves = np.zeros((count, n)), np.empty((count, 2, n - 1), np.float32)
     for s, j in np.ndindex(count, 2):
         order = np.lexsort((samples[s, 1 - j], samples[s, j]))
         x, y = samples[s, j, order].astype(np.float64), samples[s, 1 - j, order].astype(np.float64)
-        inputs += x
+        inputs[s] += x
         curves[s, j] = _slopes(x, y)
-    return (inputs[1:] + inputs[:-1]) / (4 * count), curves
+    return (inputs[:, 1:] + inputs[:, :-1]) / 4, curves
 
 
 def _curves(samples: Samples, data: Indicators, settings: Settings, panels: bool) -> CurveSet:
     x, y = slope_curves(samples.values[:, :2, : data.n])
-    return {"maxslope": Curves(x, y if panels else y.mean(axis=1, keepdims=True))}
+    x, y = x.reshape(*samples.shape, -1).mean(axis=-2), y.reshape(*samples.shape, 2, -1)
+    return {"maxslope": Curves(x, y if panels else y.mean(axis=-2, keepdims=True))}
 
 
 def base_rate(x: Floats, y: Floats, settings: Settings) -> float:

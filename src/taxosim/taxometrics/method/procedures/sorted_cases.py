@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from math import comb
+from math import comb, prod
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,7 @@ def single_inputs(samples: Samples, data: Indicators, settings: Settings, panels
 
     k, kernel = data.k, partial(single_input_curves, samples.values, samples.codes, data.levels)
     sizes = {"mambac_pairs": k * (k - 1), "maxeig_each": k, "maxeig_triplets": k * comb(k - 1, 2)}
-    return _run(kernel, sizes, k, len(samples.values), data.n, settings, panels)
+    return _run(kernel, sizes, k, samples.shape, data.n, settings, panels)
 
 
 def summed_inputs(samples: Samples, data: Indicators, settings: Settings, panels: bool) -> CurveSet:
@@ -74,14 +74,14 @@ def summed_inputs(samples: Samples, data: Indicators, settings: Settings, panels
 
     pairs, kernel = comb(data.k, 2), partial(composite_curves, samples.values)
     sizes = {"mambac_composite": data.k, "maxeig_composite": pairs}
-    return _run(kernel, sizes, pairs, len(samples.values), data.n, settings, panels)
+    return _run(kernel, sizes, pairs, samples.shape, data.n, settings, panels)
 
 
 def _run(
     kernel: Callable[..., None],
     sizes: dict[str, int],
     input_count: int,
-    count: int,
+    shape: tuple[int, ...],
     n: int,
     settings: Settings,
     panels: bool,
@@ -89,17 +89,17 @@ def _run(
     """``sizes`` has the number of curves in each of the kernel's outputs, in its order."""
     layout, unbias, cuts = _layout(n, settings)
     wanted, windows = [key for key in sizes if key in settings.procedures], len(unbias)
-    sums = dict.fromkeys(sizes, _SKIPPED)
+    sums, count = dict.fromkeys(sizes, _SKIPPED), prod(shape)
     for key in wanted:
         points = len(layout[1]) - windows if key in _AT_CUTS else windows
         sums[key] = np.zeros((count, sizes[key] if panels else 1, points), np.float32)
     inputs = np.zeros((count, 1, windows), np.float32)
     kernel(layout, unbias, *sums.values(), inputs)
-    scores = average(inputs)[: settings.windows] / input_count
+    scores = average(inputs.reshape(*shape, 1, windows))[..., : settings.windows] / input_count
     found = {}
     for key in wanted:
         x, y = cuts if key in _AT_CUTS else scores, sums[key]
         if not panels:
             y *= 1 / sizes[key]
-        found[key] = Curves(x, y[..., : len(x)])
+        found[key] = Curves(x, y.reshape(*shape, *y.shape[1:])[..., : x.shape[-1]])
     return found

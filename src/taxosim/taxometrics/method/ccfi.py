@@ -32,9 +32,9 @@ from taxosim.taxometrics.method.settings import Settings
 
 SMALLEST_GROUP = 10
 """Cases in each putative group when their base rate is estimated."""
-_BLOCK_VALUES = 90_000
+_BLOCK_VALUES = 700_000
 """Values drawn at once: about what a processor's second-level cache holds."""
-_TOGETHER_VALUES = 30_000
+_TOGETHER_VALUES = 64_000
 """Those of the populations that share a block, and with it their normal draws."""
 
 
@@ -109,7 +109,7 @@ class DataCurves:
 
     def profile_parts(self, base_rates: Floats) -> list[Floats]:
         """The base rates in parts, whose populations are best simulated together."""
-        size = max(_TOGETHER_VALUES // (self.data.n * self.data.k), 1)
+        size = min(max(_TOGETHER_VALUES // (self.data.n * self.data.k), 1), 8)
         return np.array_split(base_rates, math.ceil(len(base_rates) / size))
 
     def fit_at(self, seeds: Seeds, redraws: Floats | None, base_rates: Floats) -> Floats:

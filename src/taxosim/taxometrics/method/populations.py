@@ -66,8 +66,15 @@ def categorical(data: Indicators, taxon: Group) -> Mixture:
     taxa = taxon.reshape(-1, data.n)
     sizes = [each for size in map(np.count_nonzero, taxa) for each in (size, data.n - size)]
     steps = [(_small_normal_steps if size <= _SMALL else _normal_steps)(size) for size in sizes]
-    values, flat = data.samples.values[0], np.concatenate(steps, axis=None)
-    return Mixture(*fit_mixtures(values, data.observed, data.order, taxa, flat), taxon.shape[:-1])
+    fitted = Mixture(
+        np.empty((len(taxa), data.k, data.n), np.uint64),
+        np.zeros((len(taxa), 2, data.k, data.k), np.float32),
+        np.empty(len(taxa), np.int64),
+        taxon.shape[:-1],
+    )
+    values = data.samples.values[0]
+    fit_mixtures(values, data.observed, data.order, taxa, np.concatenate(steps, 1), *fitted[:3])
+    return fitted
 
 
 def dimensional(data: Indicators) -> Mixture:

@@ -11,7 +11,7 @@ import numpy as np
 
 from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inlined, inner, kernel
 from taxosim.taxometrics.method.kernels.factors import correlate, diagonalise, dot, fit_factors
-from taxosim.taxometrics.method.kernels.vectors import WIDE, full_wide, load_wide, store
+from taxosim.taxometrics.method.kernels.vectors import LANES, WIDE, full_wide, load_wide, store
 
 TERMS = 24
 
@@ -22,19 +22,19 @@ def _value(observed: np.uint64) -> np.float32:
 
 
 @inner
-def _hermite_coefficients(jumps: Array, size: int, steps: Array, out: Array) -> None:
+def _hermite_coefficients(jumps: Array, size: int, steps: Array, at: int, out: Array) -> None:
     """Σ jump·φ(τ)·hₘ(τ) / √(m + 1) over the steps τ. ``jumps`` has two spare rows at its end."""
     k = len(out)
     for i in range(0, size, WIDE):
         store(jumps, (k, i), full_wide(0.0))
-        store(jumps, (k + 1, i), load_wide(steps, (1, i)))
+        store(jumps, (k + 1, i), load_wide(steps, (1, at + i)))
     for m in range(TERMS):
         older, newer = k + (m & 1), k + 1 - (m & 1)
         root, scale = math.sqrt(m), 1 / math.sqrt(m + 1)
         for j in range(k):
             out[j, m] = dot(jumps, j, newer, size) * scale
         for i in range(0, size, WIDE):
-            rising = load_wide(steps, (0, i)) * load_wide(jumps, (newer, i))
+            rising = load_wide(steps, (0, at + i)) * load_wide(jumps, (newer, i))
             store(jumps, (older, i), (rising - root * load_wide(jumps, (older, i))) * scale)
 
 
@@ -72,22 +72,24 @@ def _cholesky(r: Array, root: Array) -> None:
 
 
 @allocating
-def _fit_copula(values: Array, members: Array, observed: Array, steps: Array, root: Array) -> None:
-    """Put in ``root`` the Cholesky factor of the normal correlations of the cases ``members``.
+def _describe(
+    values: Array, members: Array, observed: Array, steps: Array, at: int, normal: Array, loadings: Array
+) -> int:
+    """The ``normal`` correlations of these cases, and first ``loadings``. Returns their factors.
 
-    ``observed`` has their values in rising order. ``steps`` has the normal quantiles of 1/size,
-    2/size, ... and the densities there, padded with zeros. The factor model has a factor for each
-    eigenvalue of the observed correlations above 1, and at least one.
+    ``observed`` has their values in rising order. From column ``at``, ``steps`` has the normal
+    quantiles of 1/size, 2/size, ... and the densities there, padded with zeros. There is a factor
+    for each eigenvalue of the observed correlations above 1, and at least one.
     """
-    k, size, length = len(observed), members.size, steps.shape[1]
-    rows = empty((k + 2, length), np.float32)
+    k, size = len(observed), members.size
+    rows = empty((k + 2, (size + 2 * WIDE - 1) // WIDE * WIDE), np.float32)
     for j in range(k + 1):
         centre = _value(observed[j, size // 2]) if j < k else np.float32(0.0)
         for i in range(size):
             rows[j, i] = values[j, members[i]] - centre
         store(rows, (j, size), full_wide(0.0))
     means, spreads = empty((k,), np.float64), empty((k,), np.float64)
-    r, normal = empty((k, k), np.float64), empty((k, k), np.float64)
+    r, vectors = empty((k, k), np.float64), empty((k, k), np.float64)
     correlate(rows, size, means, spreads, r)
 
     for j in range(k):
@@ -95,14 +97,13 @@ def _fit_copula(values: Array, members: Array, observed: Array, steps: Array, ro
             rows[j, i] = _value(observed[j, i + 1]) - _value(observed[j, i])
         rows[j, size - 1] = 0.0
     coefficients = empty((k, TERMS), np.float64)
-    _hermite_coefficients(rows, size, steps, coefficients)
+    _hermite_coefficients(rows, size, steps, at, coefficients)
     for a in range(k):
         for b in range(a):
             scale = 1 / (spreads[a] * spreads[b])
             normal[a, b] = normal[b, a] = _normal_correlation(coefficients, a, b, scale, r[a, b])
         normal[a, a] = 1.0
 
-    vectors, loadings = empty((k, k), np.float64), empty((k, k), np.float64)
     diagonalise(r, vectors)
     factors, top = 0, 0
     for f in range(k):
@@ -112,45 +113,63 @@ def _fit_copula(values: Array, members: Array, observed: Array, steps: Array, ro
             for j in range(k):
                 loadings[factors, j] = vectors[f, j] * math.sqrt(r[f, f])
             factors += 1
-    fit_factors(normal, loadings[:factors])
-    _cholesky(normal, root)
+    return factors
+
+
+@inner
+def _split(observed: Array, order: Array, taxon: Array, members: Array, split: Array) -> int:
+    """List each group's members, and put the taxon's values first. Returns its size."""
+    size = np.int64(0)
+    for i in range(taxon.size):
+        members[0, np.uint64(size)] = members[1, np.uint64(i - size)] = i
+        size += taxon[i]
+    for j in range(len(observed)):
+        seen = np.int64(0)
+        for i in range(taxon.size):
+            member = np.int64(taxon[order[j, i]])
+            split[j, np.uint64(member * seen + (1 - member) * (size + i - seen))] = observed[j, i]
+            seen += member
+    return size
 
 
 @kernel(
-    "Tuple((u8[:, :, ::1], f4[:, :, :, ::1], i8[::1]))"
-    "(f4[:, ::1], u8[:, ::1], u4[:, ::1], b1[:, ::1], f4[::1])"
+    "none(f4[:, ::1], u8[:, ::1], u4[:, ::1], b1[:, ::1], f4[:, ::1], "
+    "u8[:, :, ::1], f4[:, :, :, ::1], i8[::1])"
 )
 def fit_mixtures(
-    values: Array, observed: Array, order: Array, taxa: Array, steps: Array
-) -> tuple[Array, Array, Array]:
-    """For each row of ``taxa``, what ``sampling.draw_mixtures`` needs.
+    values: Array,
+    observed: Array,
+    order: Array,
+    taxa: Array,
+    steps: Array,
+    split: Array,
+    roots: Array,
+    sizes: Array,
+) -> None:
+    """For each row of ``taxa``, the last three as ``sampling.draw_mixtures`` needs them.
 
     ``observed`` are each indicator's values in their rising ``order``. ``steps`` has those of
-    ``_fit_copula`` for each taxon and its complement, one after the other.
+    ``_describe`` for each taxon and its complement, side by side. ``roots`` are zeros on entry.
     """
-    count, (k, n) = len(taxa), observed.shape
-    split, roots = empty((count, k, n), np.uint64), empty((count, 2, k, k), np.float32)
-    sizes, members, at = empty((count,), np.int64), empty((2, n), np.uint32), 0
-    for p in range(count):
-        size = np.int64(0)
-        for i in range(n):
-            members[0, np.uint64(size)] = members[1, np.uint64(i - size)] = i
-            size += taxa[p, i]
-        sizes[p] = size
-        for j in range(k):
-            seen = np.int64(0)
-            for i in range(n):
-                member = np.int64(taxa[p, order[j, i]])
-                split[p, j, np.uint64(member * seen + (1 - member) * (size + i - seen))] = observed[j, i]
-                seen += member
-        for group in range(2):
-            first, cases = (0, size) if group == 0 else (size, n - size)
-            length = (cases + 2 * WIDE - 1) // WIDE * WIDE
-            own, at = steps[at : at + 2 * length].reshape((2, length)), at + 2 * length
-            for a in range(k):
-                for b in range(k):
-                    roots[p, group, a, b] = 0
-            if cases:
-                part = split[p, :, first : first + cases]
-                _fit_copula(values, members[group, :cases], part, own, roots[p, group])
-    return split, roots, sizes
+    k, n = observed.shape
+    normal, loadings = empty((k, k, LANES), np.float64), empty((k, k, LANES), np.float64)
+    members, at = empty((2, n), np.uint32), np.int64(0)
+    for batch in range(0, 2 * len(taxa), LANES):
+        groups, factors = min(2 * len(taxa) - batch, LANES), np.int64(0)
+        for a in range(k):
+            for b in range(k):
+                for lane in range(LANES):
+                    normal[a, b, lane] = loadings[a, b, lane] = 0
+        for lane in range(groups):
+            p, group = (batch + lane) // 2, lane % 2
+            if group == 0:
+                sizes[p] = _split(observed, order, taxa[p], members, split[p])
+            first, stop = (0, sizes[p]) if group == 0 else (sizes[p], n)
+            if first < stop:
+                own = members[group, : stop - first], split[p, :, first:stop]
+                found = _describe(values, *own, steps, at, normal[..., lane], loadings[..., lane])
+                factors = max(factors, found)
+            at += (stop - first + 2 * WIDE - 1) // WIDE * WIDE
+        fit_factors(normal, loadings, factors)
+        for lane in range(groups):
+            _cholesky(normal[..., lane], roots[(batch + lane) // 2, lane % 2])

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inlined, inner
+from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inlined
 from taxosim.taxometrics.method.kernels.vectors import (
     WIDE,
     Vector,
@@ -51,7 +51,7 @@ def new_work(m: int) -> Array:
     return work
 
 
-@inner
+@inlined
 def _householder(a: Array, scale: Vector, work: Array) -> None:
     """Make the whole tridiagonal matrix, by reflections that overwrite a."""
     m = len(a)
@@ -116,7 +116,7 @@ def _next_row(a: Array, work: Array) -> tuple[Vector, Vector]:
     return along, rest
 
 
-@inner
+@inlined
 def _largest_root(work: Array, rows: int, x: Vector) -> Vector:
     """Of T, from an x above it."""
     for _ in range(_MOST_STEPS):
@@ -159,7 +159,7 @@ def _unsettled(work: Array, rows: int, x: Vector, m: int) -> Vector:
     return where(x * x > 0.5 * m / (m - 1), lowest, earlier) > 0.0
 
 
-@inner
+@inlined
 def _lanczos(a: Array, scale: Vector, top: Vector, work: Array) -> Vector:
     """The largest eigenvalue of a · scale, which is ``top`` at most."""
     m, x = len(a), top
@@ -185,7 +185,7 @@ def _lanczos(a: Array, scale: Vector, top: Vector, work: Array) -> Vector:
     return x
 
 
-@inner
+@inlined
 def largest_eigenvalues(a: Array, squares: Vector, work: Array) -> Vector:
     """``a[i, j, lane]`` holds the entries below a zero diagonal, whose ``squares`` are summed."""
     m = len(a)

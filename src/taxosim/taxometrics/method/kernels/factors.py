@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inner, kernel
-from taxosim.taxometrics.method.kernels.vectors import WIDE, full_wide, load_wide, total
+from taxosim.taxometrics.method.kernels.compiling import Array, empty, inlined, inner, kernel
+from taxosim.taxometrics.method.kernels.vectors import WIDE, Vector, absolute, full_wide, load, load_wide, maximum, minimum, most, sqrt, store, total, where, zeros_like
 
 MOST_COMMUNALITY = 0.995
 _LEAST_VARIANCE = 1e-24
@@ -125,51 +125,59 @@ def diagonalise(a: Array, vectors: Array) -> None:
             break
 
 
-@allocating
-def fit_factors(r: Array, loadings: Array) -> None:
+@inlined
+def _move(r: Array, loadings: Array, a: int, f: int, before: Vector, step: Vector) -> None:
+    """Change one loading, and its indicator's residual correlations with it."""
+    for b in range(len(r)):
+        store(r, (a, b, 0), load(r, (a, b, 0)) - step * load(loadings, (f, b, 0)))
+    store(loadings, (f, a, 0), before + step)
+
+
+@inner
+def fit_factors(r: Array, loadings: Array, factors: int) -> None:
     """Improve ``loadings[factor, indicator]`` until they best reproduce r, which they replace.
 
+    The last axis of both has sixteen matrices. One with fewer ``factors`` has zeros for the rest.
     Least squares off the diagonal is what iterated principal axes converge to. Communalities
     stay below 1, so the reproduced matrix is positive definite even where r was not.
     """
-    factors, k = loadings.shape
+    k, zero = len(r), zeros_like(load(r, (0, 0, 0)))
     for a in range(k):
         for b in range(k):
             for f in range(factors):
-                r[a, b] -= loadings[f, a] * loadings[f, b]
-        r[a, a] = 0.0
-    before = empty((factors,), np.float64)
+                explained = load(loadings, (f, a, 0)) * load(loadings, (f, b, 0))
+                store(r, (a, b, 0), load(r, (a, b, 0)) - explained)
+        store(r, (a, a, 0), zero)
+    going = zero + 1.0
     for _ in range(200):
-        change = 0.0
+        change = zero
         for a in range(k):
-            communality = 0.0
+            communality = zero
             for f in range(factors):
-                before[f], loadings[f, a] = loadings[f, a], 0.0
-                pull, others = 0.0, 1e-9
+                before, pull, others = load(loadings, (f, a, 0)), zero, zero + 1e-9
+                store(loadings, (f, a, 0), zero)
                 for b in range(k):
-                    pull += r[a, b] * loadings[f, b]
-                    others += loadings[f, b] ** 2
-                step = min(max(before[f] + pull / others, -1.0), 1.0) - before[f]
-                for b in range(k):
-                    r[a, b] -= step * loadings[f, b]
-                loadings[f, a] = before[f] + step
-                communality += loadings[f, a] ** 2
-            if communality > MOST_COMMUNALITY:
-                excess = 1 - math.sqrt(MOST_COMMUNALITY / communality)
+                    pull += load(r, (a, b, 0)) * load(loadings, (f, b, 0))
+                    others += load(loadings, (f, b, 0)) * load(loadings, (f, b, 0))
+                step = going * (minimum(maximum(before + pull / others, -1.0), 1.0) - before)
+                _move(r, loadings, a, f, before, step)
+                communality += (before + step) * (before + step)
+            if most(communality) > MOST_COMMUNALITY:
+                excess = going * maximum(1.0 - sqrt(MOST_COMMUNALITY / communality), 0.0)
                 for f in range(factors):
-                    step = excess * loadings[f, a]
-                    for b in range(k):
-                        r[a, b] += step * loadings[f, b]
-                    loadings[f, a] -= step
-                r[a, a] = 0.0
+                    before = load(loadings, (f, a, 0))
+                    _move(r, loadings, a, f, before, 0.0 - excess * before)
+                store(r, (a, a, 0), zero)
             for b in range(k):
-                change = max(change, abs(r[a, b] - r[b, a]))
-                r[b, a] = r[a, b]
-        if change < 1e-4:
+                change = maximum(change, absolute(load(r, (a, b, 0)) - load(r, (b, a, 0))))
+                store(r, (b, a, 0), load(r, (a, b, 0)))
+        going = where(change < 1e-4, zero, going)
+        if most(going) == 0:
             break
     for a in range(k):
         for b in range(k):
-            r[a, b] = 0.0
+            explained = zero
             for f in range(factors):
-                r[a, b] += loadings[f, a] * loadings[f, b]
-        r[a, a] = 1.0
+                explained += load(loadings, (f, a, 0)) * load(loadings, (f, b, 0))
+            store(r, (a, b, 0), explained)
+        store(r, (a, a, 0), zero + 1.0)

@@ -33,6 +33,7 @@ from taxosim.taxometrics.method.kernels.vectors import (
     store,
     to_integer,
     transpose,
+    zeros_like,
 )
 
 LAYOUT = "Tuple((u4[::1], u4[:, ::1], f4[:, ::1]))"
@@ -131,11 +132,11 @@ def _at_edge(zero: Vector, kept: Array, sides: Array, shares: Array, edge: int) 
 
 @inner
 def _some_products(
-    zero: Vector, first: int, values: Array, pairs: Array, points: int, given: Any, out: Array
+    model: Vector, first: int, values: Array, pairs: Array, points: int, given: Any, out: Array
 ) -> None:
-    """From the ``first`` product on, as many as ``zero`` has lanes."""
+    """From the ``first`` product on, as many as ``model`` has lanes."""
     (edges, ends, weights), (order, slots, sides, shares), (table, kept, tile) = given
-    n, width = np.int64(edges[edges.size - 1]), lanes(zero)
+    n, width, zero = np.int64(edges[edges.size - 1]), lanes(model), zeros_like(model)
     for i in range(0, n, LANES):
         for column in range(0, width, LANES):
             for f in range(LANES):

@@ -73,7 +73,7 @@ def _binary(*functions: Any, emit: Callable[..., Any], compares: bool = False) -
             _spread(context, builder, value, given, common)
             for value, given in zip(args, signature.args, strict=True)
         )
-        return emit(builder, left, right, common.dtype == types.float32)
+        return emit(builder, left, right, isinstance(common.dtype, types.Float))
 
     for function in functions:
         type_callable(function)(lambda _: typer)
@@ -186,6 +186,10 @@ def _load_like(_: Any, model: Any, array: Any, index: Any) -> Any:
     return model(model, array, index), lower
 
 
+def _zeros_like(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda context, *_: context.get_constant_null(vector)
+
+
 def _lanes(_: Any, vector: Any) -> Any:
     return types.intp(vector), lambda context, *_: context.get_constant(types.intp, vector.width)
 
@@ -214,19 +218,19 @@ def _unary(dtype: Any, emit: Callable[..., Any]) -> Any:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return emit(builder, args[0], context.get_value_type(signature.return_type))
 
-        return VectorType(dtype, vector.width)(vector), lower
+        return VectorType(dtype or vector.dtype, vector.width)(vector), lower
 
     return intrinsic(apply)
 
 
 def _llvm_function(name: str) -> Any:
     def emit(builder: Any, value: Any, vector: Any) -> Any:
-        function = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector]), f"llvm.{name}.v{vector.count}f32"
-        )
+        full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+        kind = ir.FunctionType(vector, [vector])
+        function = cgutils.get_or_insert_function(builder.module, kind, full_name)
         return builder.call(function, [value])
 
-    return _unary(types.float32, emit)
+    return _unary(None, emit)
 
 
 def _reduction(emit: Callable[..., Any]) -> Any:
@@ -241,7 +245,7 @@ def _reduction(emit: Callable[..., Any]) -> Any:
                 value = emit(builder, low, high, True)
             return builder.extract_element(value, _INT(0))
 
-        return types.float32(vector), lower
+        return vector.dtype(vector), lower
 
     return intrinsic(reduce)
 
@@ -294,7 +298,8 @@ def _transpose(_: Any, source: Any, start: Any, by: Any, target: Any, place: Any
 
 
 store, where, transpose = intrinsic(_store), intrinsic(_where), intrinsic(_transpose)
-load_like, lanes, cumulative = intrinsic(_load_like), intrinsic(_lanes), intrinsic(_cumulative)
+load_like, zeros_like, lanes = intrinsic(_load_like), intrinsic(_zeros_like), intrinsic(_lanes)
+cumulative = intrinsic(_cumulative)
 sqrt, absolute = _llvm_function("sqrt"), _llvm_function("fabs")
 to_float = _unary(types.float32, ir.IRBuilder.sitofp)
 to_integer = _unary(types.uint32, ir.IRBuilder.fptosi)

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from taxosim.taxometrics.method.indicators import Group, Indicators, Samples, Seeds
 from taxosim.taxometrics.method.kernels.copula import fit_mixtures
 from taxosim.taxometrics.method.kernels.normals import SEED_SHAPE
-from taxosim.taxometrics.method.kernels.sampling import draw_mixtures, padded
+from taxosim.taxometrics.method.kernels.sampling import draw_mixtures, padded, room
 from taxosim.taxometrics.method.skew import skewed_dimension
 
 
@@ -29,7 +29,7 @@ class Population(Protocol):
         """Empty, unless it stands for several populations."""
 
     def draw(self, seeds: Seeds) -> Samples:
-        """One sample of n cases for each seed."""
+        """One sample of n cases for each seed. The thread's next draw overwrites them."""
 
 
 class Mixture(NamedTuple):
@@ -46,7 +46,8 @@ class Mixture(NamedTuple):
 
     def draw(self, seeds: Seeds) -> Samples:
         rows = np.ascontiguousarray(seeds).reshape(-1, *seeds.shape[-3:])
-        block = draw_mixtures(rows, *self[:3], padded(self.observed.shape[-1]))
+        count, k, n = self.observed.shape
+        draw_mixtures(rows, *self[:3], *(block := room(count * rows.shape[1], k, n)))
         return Samples(*block, (*self.shape, rows.shape[1]))
 
 

@@ -21,7 +21,7 @@ from scipy.special import ndtr, ndtri
 from taxosim.taxometrics.method.generation import g_and_h
 from taxosim.taxometrics.method.indicators import Floats, Indicators, Samples, Seeds
 from taxosim.taxometrics.method.kernels.factors import one_factor
-from taxosim.taxometrics.method.kernels.sampling import draw_trait, padded
+from taxosim.taxometrics.method.kernels.sampling import draw_trait, room
 
 _NODES = np.linspace(-4.8, 4.8, 65)
 _WEIGHTS = np.exp(-0.5 * _NODES**2) / np.exp(-0.5 * _NODES**2).sum()
@@ -41,7 +41,8 @@ class SkewedDimension(NamedTuple):
     shape: tuple[int, ...] = ()
 
     def draw(self, seeds: Seeds) -> Samples:
-        return Samples(*draw_trait(seeds, *self[:4], padded(self.observed.shape[1])), (len(seeds),))
+        draw_trait(seeds, *self[:4], *(block := room(len(seeds), *self.observed.shape)))
+        return Samples(*block, (len(seeds),))
 
 
 class _Model(NamedTuple):

@@ -8,9 +8,11 @@ An *observed* value is one 64-bit number, with its code above the bits of its fl
 look-up fetches both.
 """
 
+import threading
+
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.normals import fill_normals, normal_tail
 from taxosim.taxometrics.method.kernels.vectors import (
     LANES,
@@ -27,7 +29,8 @@ from taxosim.taxometrics.method.kernels.vectors import (
     where,
 )
 
-_BLOCK = "Tuple((f4[:, :, ::1], u4[:, :, ::1]))"
+_BLOCK = "f4[:, :, ::1], u4[:, :, ::1]"
+_THREAD = threading.local()
 
 
 def padded(n: int) -> int:
@@ -35,11 +38,18 @@ def padded(n: int) -> int:
     return (n + 2 * WIDE - 1) // WIDE * WIDE
 
 
-@allocating
-def _new_block(count: int, k: int, length: int) -> tuple[Array, Array, Array]:
-    """Room for the values and the codes, and for ``_look_up`` to work in."""
-    values = empty((count, k + 1, length), np.float32)
-    return values, empty((count, k, length), np.uint32), empty((1024,), np.uint64)
+def room(count: int, k: int, n: int) -> tuple[Array, Array]:
+    """For a block's values and codes, until this thread asks again.
+
+    Fresh memory from the system would take longer to touch than the samples take to draw.
+    """
+    length = padded(n)
+    split, size = count * (k + 1) * length, count * (2 * k + 1) * length
+    if len(getattr(_THREAD, "memory", ())) < size:
+        memory = np.empty(size + LANES, np.float32)
+        _THREAD.memory = memory[-memory.ctypes.data % 64 // 4 :]
+    values, codes = _THREAD.memory[:split], _THREAD.memory[split:size].view(np.uint32)
+    return values.reshape(count, k + 1, length), codes.reshape(count, k, length)
 
 
 @inner
@@ -60,10 +70,10 @@ def _look_up(observed: Array, found: Array, values: Array, codes: Array) -> None
         store(values, (j, n), full_wide(0.0))
 
 
-@kernel(f"{_BLOCK}(u4[:, :, :, ::1], u8[:, :, ::1], f4[:, :, :, ::1], i8[::1], i8)")
+@kernel(f"none(u4[:, :, :, ::1], u8[:, :, ::1], f4[:, :, :, ::1], i8[::1], {_BLOCK})")
 def draw_mixtures(
-    seeds: Array, observed: Array, roots: Array, taxa: Array, length: int
-) -> tuple[Array, Array]:
+    seeds: Array, observed: Array, roots: Array, taxa: Array, values: Array, codes: Array
+) -> None:
     """From each mixture of two Gaussian copulas in turn, one sample for each seed.
 
     ``seeds`` has a row for each mixture, or one whose normal draws they all share. A row of
@@ -71,7 +81,7 @@ def draw_mixtures(
     complement's. ``roots[p]`` are the two groups' Cholesky factors. A sample's taxon is binomial.
     """
     (mixtures, k, n), count = observed.shape, seeds.shape[1]
-    values, codes, found = _new_block(mixtures * count, k, length)
+    length, found = values.shape[2], empty((1024,), np.uint64)
     normals, uniforms = empty((k, length), np.float32), empty((length,), np.float32)
     for b in range(count):
         for p in range(mixtures):
@@ -94,25 +104,25 @@ def draw_mixtures(
                         position = where(z < 0.0, first + depth, first + size - 1 - depth)
                         store(codes, (sample, j, i), position)
             _look_up(observed[p], found, values[sample], codes[sample])
-    return values, codes
 
 
-@kernel(f"{_BLOCK}(u4[:, :, ::1], u8[:, ::1], f8[::1], f8[::1], f8[:, ::1], i8)")
+@kernel(f"none(u4[:, :, ::1], u8[:, ::1], f8[::1], f8[::1], f8[:, ::1], {_BLOCK})")
 def draw_trait(
     seeds: Array,
     observed: Array,
     trait: Array,
     loadings: Array,
     thresholds: Array,
-    length: int,
-) -> tuple[Array, Array]:
+    values: Array,
+    codes: Array,
+) -> None:
     """One sample for each seed from one trait plus normal errors, mapped onto observed values.
 
     The trait takes the values ``trait`` with equal chance. A latent score above r of its n − 1
     ``thresholds`` becomes the observed value at position r.
     """
     k, n = observed.shape
-    values, codes, found = _new_block(len(seeds), k, length)
+    length, found = values.shape[2], empty((1024,), np.uint64)
     normals, uniforms = empty((k, length), np.float32), empty((length,), np.float32)
     latent = empty((n,), np.float64)
     for b in range(len(seeds)):
@@ -131,4 +141,3 @@ def draw_trait(
                     codes[b, j, i] += above * half
                 span -= half
         _look_up(observed, found, values[b], codes[b])
-    return values, codes

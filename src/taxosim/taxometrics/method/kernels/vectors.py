@@ -197,7 +197,11 @@ def _lanes(_: Any, vector: Any) -> Any:
 def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _pointer(context, builder, args[0], args[1], signature.args, vector.width)
-        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=4)
+        # In parts: LLVM would hand a whole one on to a narrower load number by number.
+        for first in range(0, vector.width, LANES):
+            part = _shuffle(builder, args[2], args[2], list(range(first, first + LANES)))
+            target = builder.gep(address, [_INT(first)])
+            builder.store(part, builder.bitcast(target, part.type.as_pointer()), align=4)
         return context.get_dummy_value()
 
     return (types.none(array, index, vector), lower) if vector.dtype == array.dtype else None

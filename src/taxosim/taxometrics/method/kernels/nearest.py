@@ -1,6 +1,7 @@
 """The fit between two L-Mode curves that have x values of their own."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,32 +16,37 @@ _MOST_SECTIONS = 40
 
 
 @inner
-def _squares(data: Array, other: Array, shift: float, limit: float) -> float:
+def _squares(curves: Any, shift: float, limit: float) -> float:
     """Σ squared distance from the shifted data to the nearest points, or anything above limit.
 
-    Both curves are ``[x, y]`` with x evenly spaced. Sixteen points search together, outwards,
-    until the horizontal distance alone exceeds the worst of their best matches.
+    Both curves are ``[x, y]`` with x evenly spaced. Sixteen points search together. A few trial
+    matches come first, since no point whose horizontal distance alone exceeds theirs can be nearer.
     """
+    data, other, ranges = curves
     density, result = (POINTS - 1) / (other[0, POINTS - 1] - other[0, 0]), 0.0
-    for block in range(POINTS // LANES):
-        i = POINTS // 2 + (block // 2 if block & 1 == 0 else -1 - block // 2) * LANES
+    for i in range(0, POINTS, LANES):
         x, y = load(data, (0, i)) + shift, load(data, (1, i))
         left = (data[0, i] + shift - other[0, 0]) * density
         right = (data[0, i + LANES - 1] + shift - other[0, 0]) * density
-        low = high = min(max(int((left + right) / 2), 0), POINTS - 1) // 4 * 4
-        best, reach = full(math.inf), 1.0
-        for _ in range(2):  # the first pass bounds the reach of the second
-            start = min(max(int(left - reach), 0) // 4 * 4, low)
-            stop = max(min(int(right + reach) + 1, POINTS), low + 1)
-            for first, last in ((start, low), (high, stop)):
-                for j in range(first, last, 4):
-                    nearest = full(math.inf)
-                    for m in range(4):
-                        dx, dy = x - other[0, np.uint64(j + m)], y - other[1, np.uint64(j + m)]
-                        nearest = minimum(dx * dx + dy * dy, nearest)
-                    best = minimum(best, nearest)
-            low, high = start, (stop + 3) // 4 * 4
-            reach = math.sqrt(most(best)) * density
+        best = full(math.inf)
+        for trial in range(-2, 3):
+            j = min(max(int(left) + 5 * trial * abs(trial), 0), POINTS - LANES)
+            dx, dy = x - load(other, (0, j)), y - load(other, (1, j))
+            best = minimum(dx * dx + dy * dy, best)
+        reach = min(math.sqrt(most(best)) * density, POINTS)
+        ranges[i // LANES, 0] = min(max(int(left - reach), 0), POINTS - 1) // 4
+        ranges[i // LANES, 1] = min(max(int(right + reach) + 1, 0), POINTS - 1) // 4
+    for turn in range(POINTS // LANES):  # from the middle, where the curves differ most
+        block = POINTS // LANES // 2 + (turn // 2 if turn & 1 == 0 else -1 - turn // 2)
+        x, y = load(data, (0, block * LANES)) + shift, load(data, (1, block * LANES))
+        best = full(math.inf)
+        for four in range(ranges[block, 0], ranges[block, 1] + 1):
+            nearest = full(math.inf)
+            for m in range(4):
+                j = np.uint64(4 * four + m)
+                dx, dy = x - other[0, j], y - other[1, j]
+                nearest = minimum(dx * dx + dy * dy, nearest) if m else dx * dx + dy * dy
+            best = minimum(best, nearest)
         result += total(best)
         if result > limit:
             break
@@ -65,12 +71,13 @@ def _nearest_fit(x: Array, y: Array, other_x: Array, other_y: Array) -> float:
     for i in range(POINTS):
         data[0, i], data[1, i] = x[i] * scale, y[i]
         other[0, i], other[1, i] = other_x[i] * scale, other_y[i]
+    curves = data, other, empty((POINTS // LANES, 2), np.int64)
     step = (high - low) / _SCAN
-    shift, best = 0.0, _squares(data, other, 0.0, math.inf)
+    shift, best = 0.0, _squares(curves, 0.0, math.inf)
     for side in (-1, 1):
         for trial in range(1, _SCAN // 2):
             place = side * min(trial * step, 1.0)
-            value = _squares(data, other, place, 4 * best)
+            value = _squares(curves, place, 4 * best)
             if value < best:
                 shift, best = place, value
             elif value > 4 * best:  # twice the distance: the curves only drift further apart
@@ -80,7 +87,7 @@ def _nearest_fit(x: Array, y: Array, other_x: Array, other_y: Array) -> float:
         if high - low <= step / 32:
             break
         place = shift + _GOLDEN * ((low if shift - low > high - shift else high) - shift)
-        value = _squares(data, other, place, best)
+        value = _squares(curves, place, best)
         if value < best:
             low, high = (low, shift) if place < shift else (shift, high)
             shift, best = place, value

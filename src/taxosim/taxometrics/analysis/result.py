@@ -112,7 +112,7 @@ class AnalysisResult:
         """
         parts = {
             name: pd.DataFrame(misfit._asdict(), self.settings["procedures"])
-            for name, misfit in sorted(self._findings.misfits.items())
+            for name, misfit in sorted(self._findings.diagnostics.misfits.items())
         }
         return pd.concat(parts, names=["population", "procedure"])
 
@@ -201,12 +201,12 @@ class AnalysisResult:
     @property
     def ccfi_mcse(self) -> ByProcedure | None:
         """Monte Carlo errors of the classic CCFIs: their SD over seeds."""
-        return self._monte_carlo(self._findings.classic)
+        return self._monte_carlo("dimensional")
 
     @property
     def skew_adjusted_ccfi_mcse(self) -> ByProcedure | None:
         """Monte Carlo errors of the skew-adjusted CCFIs."""
-        return self._monte_carlo(self._findings.skew_adjusted)
+        return self._monte_carlo("skewed")
 
     @property
     def ccfi_interval(self) -> dict[str, Interval] | None:
@@ -394,8 +394,9 @@ class AnalysisResult:
         both = {"classic": self._findings.classic, "skew_adjusted": self._findings.skew_adjusted}
         return {name: index for name, index in both.items() if index is not None}
 
-    def _monte_carlo(self, index: Index | None) -> ByProcedure | None:
-        return None if index is None or index.errors is None else self._named(index.errors)
+    def _monte_carlo(self, dimension: str) -> ByProcedure | None:
+        errors = self._findings.diagnostics.errors.get(dimension)
+        return None if errors is None else self._named(errors)
 
     def _labels(self) -> list[str]:
         return [*self.settings["procedures"], "mean"]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,8 +49,8 @@ class Setup:
 
     A ``profile`` (its base rates) decides the CCFIs if there is one; else ``taxon`` does, or else
     ``base_rate``. ``skew_adjust`` adds the skew-adjusted CCFI, and takes the verdict from the
-    probability of a taxon; both need three indicators. ``diagnose`` adds the Monte Carlo errors and
-    the absolute fit, and changes nothing else.
+    probability of a taxon; both need three indicators. ``diagnose`` prepares for the Monte Carlo
+    errors, and changes nothing else.
     """
 
     x: Floats
@@ -85,14 +85,13 @@ class Index(NamedTuple):
 
     With a ``profile`` (procedures and mean, base rates), ``ccfi`` holds its triangular
     aggregates, ``peaks`` the base rates at its smoothed peaks, and ``at_peak`` the smoothed mean
-    profile's height within ``PEAK_RANGE``. ``errors`` are ``ccfi``'s Monte Carlo errors.
+    profile's height within ``PEAK_RANGE``.
     """
 
     ccfi: Floats
     profile: Floats | None = None
     peaks: Floats | None = None
     at_peak: float | None = None
-    errors: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ class Findings:
     ``simulated`` has the curves of the comparison samples: ``dimensional``, ``skewed`` where
     computed, and ``categorical``, which is fitted to ``taxon``. With a profile, ``base_rate``
     is the peak of the classic mean profile. ``taxon`` is the classification there, unless the
-    profile is ``peakless``. ``misfits`` has the absolute fit of each population in ``simulated``.
+    profile is ``peakless``.
     """
 
     classic: Index
@@ -115,7 +114,7 @@ class Findings:
     weighted_base_rates: Floats | None
     observed: CurveSet
     simulated: dict[str, CurveSet]
-    misfits: dict[str, Misfit]
+    diagnostics: "Diagnostics"
 
 
 def _simulate(curves: DataCurves, item: tuple[Population, Seeds]) -> CurveSet:
@@ -134,21 +133,52 @@ def _redraws(setup: Setup) -> Floats:
 
 
 def _index(base_rates: Floats | None, dimensional: Floats, categorical: Floats) -> Index:
-    """From the fits to both populations, whose rows are as in ``DataCurves.fit``."""
-    first, *redrawn = (
-        Index(with_mean(ccfi(*fits))) if base_rates is None else _profile_index(base_rates, *fits)
-        for fits in zip(dimensional, categorical, strict=True)
-    )
-    errors = np.std([each.ccfi for each in redrawn], axis=0, ddof=1) if redrawn else None
-    return first._replace(errors=errors)
-
-
-def _profile_index(base_rates: Floats, dimensional: Floats, categorical: Floats) -> Index:
+    """From the fits to both populations."""
+    if base_rates is None:
+        return Index(with_mean(ccfi(dimensional, categorical)))
     profile = with_mean(ccfi(dimensional, categorical).T)
     peaks = [peak(base_rates, row) for row in profile]
     aggregates = [triangular(base_rates, *each) for each in zip(profile, peaks, strict=True)]
     at_peak = height(base_rates, profile[-1], *PEAK_RANGE)
     return Index(np.array(aggregates), profile, np.array(peaks), at_peak)
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """How far the CCFIs can be trusted. Each answer is computed when it is first asked for.
+
+    ``profile`` has the fits at the base rates, for the samples and then for each redraw of them.
+    """
+
+    setup: Setup
+    curves: DataCurves
+    drawn: dict[str, tuple[Population, Seeds]]
+    simulated: dict[str, CurveSet]
+    profile: Floats | None
+
+    @cached_property
+    def errors(self) -> dict[str, Floats]:
+        """The CCFIs' Monte Carlo errors against each dimension. One comparison sample gives none."""
+        if not len(weights := _redraws(self.setup)):
+            return {}
+
+        def fits(structure: Structure) -> Floats:
+            return self.curves.fit(self.simulated[structure.name], weights)[1:]
+
+        categorical = fits(CATEGORICAL) if self.profile is None else self.profile[1:]
+        index = partial(_index, self.setup.profile)
+        return {
+            each.name: np.std([x.ccfi for x in map(index, fits(each), categorical)], 0, ddof=1)
+            for each in self.setup.dimensions
+        }
+
+    @cached_property
+    def misfits(self) -> dict[str, Misfit]:
+        """The absolute fit of each population."""
+        return {
+            name: _misfit(self.curves, samples, *self.drawn[name])
+            for name, samples in self.simulated.items()
+        }
 
 
 def assess(
@@ -164,26 +194,28 @@ def assess(
     order = canonical_order(setup.x, setup.taxon)
     setup = setup.rows(order)
     curves = DataCurves(Indicators(setup.x), setup.settings)
-    data, seeds, rates, weights = curves.data, curves.seeds(rng), setup.profile, _redraws(setup)
-    drawn = {each: (each.fit(data, None), seeds) for each in setup.dimensions}
+    data, seeds, rates = curves.data, curves.seeds(rng), setup.profile
+    drawn = {each.name: (each.fit(data, None), seeds) for each in setup.dimensions}
     found = parallel_map(partial(_simulate, curves), list(drawn.values()))
-    simulated: dict[Structure, CurveSet] = dict(zip(drawn, found, strict=True))
-    fits = {each: curves.fit(samples, weights) for each, samples in simulated.items()}
+    simulated: dict[str, CurveSet] = dict(zip(drawn, found, strict=True))
+    fits = {name: curves.fit(samples) for name, samples in simulated.items()}
 
     def simulate_taxon(taxon: Group, seeds: Seeds) -> CurveSet:
-        drawn[CATEGORICAL] = CATEGORICAL.fit(data, taxon), seeds
-        simulated[CATEGORICAL] = curves.simulate(*drawn[CATEGORICAL])
-        return simulated[CATEGORICAL]
+        drawn[CATEGORICAL.name] = CATEGORICAL.fit(data, taxon), seeds
+        simulated[CATEGORICAL.name] = curves.simulate(*drawn[CATEGORICAL.name])
+        return simulated[CATEGORICAL.name]
 
     if rates is None:
-        taxon = setup.putative_taxon(data)
-        categorical = curves.fit(simulate_taxon(taxon, curves.seeds(rng)), weights)
+        taxon, profile = setup.putative_taxon(data), None
+        categorical = curves.fit(simulate_taxon(taxon, curves.seeds(rng)))
     else:
-        points = parallel_map(partial(curves.fit_at, seeds, weights), curves.profile_parts(rates))
-        categorical = np.concatenate(list(points)).swapaxes(0, 1)
-    indices = {each: _index(rates, fit, categorical) for each, fit in fits.items()}
+        fit_at = partial(curves.fit_at, seeds, _redraws(setup))
+        points = parallel_map(fit_at, curves.profile_parts(rates))
+        profile = np.concatenate(list(points)).swapaxes(0, 1)
+        categorical = profile[0]
+    indices = {name: _index(rates, fit, categorical) for name, fit in fits.items()}
 
-    classic, adjusted = indices[DIMENSIONAL], indices.get(SKEWED)
+    classic, adjusted = indices[DIMENSIONAL.name], indices.get(SKEWED.name)
     if adjusted is None:
         verdict = Verdict(classic.ccfi[-1], withheld=setup.skew_adjust)
     else:
@@ -210,12 +242,8 @@ def assess(
         formula_base_rates=formulas,
         weighted_base_rates=weighted,
         observed=curves.observed,
-        simulated={each.name: samples for each, samples in simulated.items()},
-        misfits={
-            each.name: _misfit(curves, samples, *drawn[each])
-            for each, samples in simulated.items()
-            if setup.diagnose
-        },
+        simulated=simulated,
+        diagnostics=Diagnostics(setup, curves, drawn, simulated, profile),
     )
 
 

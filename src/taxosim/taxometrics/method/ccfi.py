@@ -105,7 +105,7 @@ class DataCurves:
                 others = redraws.astype(np.float32) @ curves.y[..., 0, :]
                 means = np.concatenate([means[..., None, :], others], axis=-2)
             fits.append(PROCEDURES[key].fit(self._averaged[key], (curves.x, means), self.settings))
-        return np.stack(fits, axis=-1)
+        return np.concatenate([fit[..., None] for fit in fits], axis=-1)
 
     def profile_parts(self, base_rates: Floats) -> list[Floats]:
         """The base rates in parts, whose populations are best simulated together."""

@@ -46,8 +46,11 @@ class Curves(NamedTuple):
 
 
 def average(curves: NDArray[np.float32]) -> Floats:
-    total: Floats = np.add.reduce(curves, axis=(-3, -2), dtype=np.float64)
-    return total / float(curves.shape[-3] * curves.shape[-2])
+    count = curves.shape[-3] * curves.shape[-2]
+    # Single precision is several times as fast, and enough for short sums.
+    total = np.add.reduce(curves, axis=(-3, -2), dtype=np.float32 if count <= 32 else np.float64)
+    mean: Floats = np.divide(total, count, dtype=np.float64)
+    return mean
 
 
 Curve = tuple[Floats, Floats]
@@ -101,7 +104,7 @@ def vertical_fit(data: Curve, others: Curve, settings: Settings) -> Floats:
 
 def root_mean_square(residuals: Floats) -> Floats:
     """Along the last axis."""
-    return np.asarray(np.sqrt(np.vecdot(residuals, residuals) / residuals.shape[-1]))
+    return np.asarray(np.sqrt(np.add.reduce(residuals * residuals, axis=-1) / residuals.shape[-1]))
 
 
 def others(k: int, *taken: int) -> tuple[int, ...]:

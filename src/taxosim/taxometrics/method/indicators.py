@@ -36,7 +36,7 @@ def resampled_rows(x: Floats, taxon: Group | None, rng: np.random.Generator) -> 
         raise ValueError("all cases are alike, so no groups can be formed")
     while True:
         rows = rng.integers(len(x), size=len(x))
-        if (kinds[rows] != kinds[rows[0]]).any():
+        if (kinds.take(rows, axis=0) != kinds[rows[0]]).any():
             return rows
 
 
@@ -44,41 +44,24 @@ class Indicators:
     """The columns of an (n, k) array with mean 0 and SD 1. A constant column becomes zeros."""
 
     def __init__(self, x: ArrayLike) -> None:
-        from taxosim.taxometrics.method.kernels.sampling import (
-            padded,  # late: numba is slow to import
-        )
+        # Late, as numba is slow to import.
+        from taxosim.taxometrics.method.kernels.ranking import standardise
+        from taxosim.taxometrics.method.kernels.sampling import padded
 
-        z = np.array(np.asarray(x).T, dtype=np.float64, order="C")
-        if z.ndim != 2 or not np.isfinite(z).all():
+        self.z: Floats = np.array(np.asarray(x).T, dtype=np.float64, order="C")
+        if self.z.ndim != 2 or not np.isfinite(self.z).all():
             raise ValueError("indicators must be an array of finite numbers, cases by indicators")
-        self.k, self.n = k, n = z.shape
-        order = z.argsort(axis=1)
-        flat = order + np.arange(0, k * n, n)[:, None]
-        ordered = z.take(flat)
-        self.order = order.astype(np.uint32)
-        ordered_codes = np.zeros((k, n), np.uint32)
-        np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1, out=ordered_codes[:, 1:])
-        self.levels = ordered_codes[:, -1] + np.uint32(1)
+        self.k, self.n = k, n = self.z.shape
+        self.order = self.z.argsort(axis=1)
+        self.observed, self.levels = np.empty((k, n), np.uint64), np.empty(k, np.uint32)
+        block = np.zeros((1, k + 1, padded(n)), np.float32), np.empty((1, k, n), np.uint32)
+        standardise(self.z, self.order, self.observed, self.levels, *block)
+        self.samples = Samples(*block, (1,))
 
-        # With each column's largest value near 1, no sum or square overflows or vanishes.
-        # Scaling by a power of two rounds nothing.
-        exponents = -np.frexp(np.maximum(-ordered[:, :1], ordered[:, -1:]))[1]
-        z, ordered = np.ldexp(z, exponents), np.ldexp(ordered, exponents)
-
-        # Sums over the ordered values round the same way whatever the order of the rows.
-        mean = ordered.sum(axis=1, keepdims=True) / n
-        ordered -= mean
-        spread = np.sqrt((ordered * ordered).sum(axis=1, keepdims=True) / (n - 1))
-        spread[self.levels == 1] = np.inf
-        self.z: Floats = (z - mean) / spread
-        self.ordered = (ordered / spread).astype(np.float32)
-        self.observed = ordered_codes.astype(np.uint64) << 32 | self.ordered.view(np.uint32)
-
-        values = np.zeros((1, k + 1, padded(n)), np.float32)
-        values[0, :k, :n], values[0, k, :n] = self.z, 1
-        codes = np.empty((1, k, n), np.uint32)
-        codes.put(flat, ordered_codes)
-        self.samples = Samples(values, codes, (1,))
+    @property
+    def ordered(self) -> NDArray[np.float32]:
+        """Each indicator's values in rising order."""
+        return self.observed.astype(np.uint32).view(np.float32)
 
     @cached_property
     def _by_total(self) -> tuple[Floats, Floats, NDArray[np.intp]]:

@@ -126,14 +126,14 @@ def _split(observed: Array, order: Array, taxon: Array, members: Array, split: A
     for j in range(len(observed)):
         seen = np.int64(0)
         for i in range(taxon.size):
-            member = np.int64(taxon[order[j, i]])
+            member = np.int64(taxon[np.uint64(order[j, i])])
             split[j, np.uint64(member * seen + (1 - member) * (size + i - seen))] = observed[j, i]
             seen += member
     return size
 
 
 @kernel(
-    "none(f4[:, ::1], u8[:, ::1], u4[:, ::1], b1[:, ::1], f4[:, ::1], "
+    "none(f4[:, ::1], u8[:, ::1], i8[:, ::1], b1[:, ::1], f4[:, ::1], "
     "u8[:, :, ::1], f4[:, :, :, ::1], i8[::1])"
 )
 def fit_mixtures(

@@ -53,9 +53,10 @@ def _layout(n: int, settings: Settings) -> tuple[Any, NDArray[np.float32], Float
     place = slice(start, start + len(cuts))
     ends[place, 0], ends[place, 1] = cuts, n
     weights[place, 0], weights[place, 1] = -1 / (n - cuts) - 1 / cuts, 1 / (n - cuts)
-    edges = np.union1d(ends, [0, n])
-    ends = np.searchsorted(edges, ends).astype(np.uint32)
-    layout = edges.astype(np.uint32), ends, weights
+    is_edge = np.zeros(n + 1, np.bool_)
+    is_edge[ends] = is_edge[0] = is_edge[n] = True
+    edges = is_edge.nonzero()[0]
+    layout = edges.astype(np.uint32), edges.searchsorted(ends).astype(np.uint32), weights
     return layout, unbias, cuts.astype(np.float64)
 
 
@@ -70,7 +71,7 @@ def single_inputs(samples: Samples, data: Indicators, settings: Settings, panels
 
 def summed_inputs(samples: Samples, data: Indicators, settings: Settings, panels: bool) -> CurveSet:
     """The variants whose input is the sum of the indicators that are not outputs."""
-    from taxosim.taxometrics.method.kernels.sorted_curves import composite_curves
+    from taxosim.taxometrics.method.kernels.composites import composite_curves
 
     pairs, kernel = comb(data.k, 2), partial(composite_curves, samples.values)
     sizes = {"mambac_composite": data.k, "maxeig_composite": pairs}

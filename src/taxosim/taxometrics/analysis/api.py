@@ -19,10 +19,10 @@ from taxosim.taxometrics.analysis.screening.scoring import TooFew
 from taxosim.taxometrics.analysis.sensitivity import other_choices, sensitivity_row
 from taxosim.taxometrics.analysis.subgroups import Subgroups
 from taxosim.taxometrics.method.assessment import Errors, Findings, Setup, assess, bootstrap_errors
+from taxosim.taxometrics.method.ccfi import prepare
 from taxosim.taxometrics.method.classifier.evidence import Evidence
 from taxosim.taxometrics.method.curves import Procedure
 from taxosim.taxometrics.method.indicators import Floats, Group, Indicators
-from taxosim.taxometrics.method.kernels.compiling import load_all_kernels
 from taxosim.taxometrics.method.procedures import PROCEDURES, check_cases, check_indicators, chosen
 from taxosim.taxometrics.method.profile import profile_base_rates
 from taxosim.taxometrics.method.settings import (
@@ -92,7 +92,6 @@ def analyze(options: AnalyzeOptions) -> AnalysisResult | Subgroups:
     plans, left_out = _plan(options)
     if options.by is not None:
         _check_out(options, plans)
-    load_all_kernels()
     n, k = max(plan.shape for plan in plans.values())
     with Workers(options, cases=n, indicators=k) as workers:
         results = {name: plan.run(workers) for name, plan in plans.items()}
@@ -156,6 +155,7 @@ class _Plan:
             check_cases(settings, n)
         except InputError as error:
             raise TooFew(str(error)) from None
+        prepare(settings)
         self._cases, self._options, self._notes = cases, options, notes
         self.shape = n, k
         self._given = _given_taxon(cases, options, notes)
@@ -266,13 +266,14 @@ def _compute(
         return np.random.default_rng(np.random.SeedSequence(options.seed, spawn_key=[number]))
 
     populations = len(setup.dimensions) + (0 if setup.profile is None else len(setup.profile))
+    items = len(setup.dimensions) + len(setup.profile_parts)
     start, stage = time.process_time(), partial(workers.stage, visible=options.progress)
-    with stage(one_line(title), items=populations, each=options.comparison_samples) as run:
+    with stage(one_line(title), items=items, total=populations * options.comparison_samples) as run:
         findings = assess(setup, stream(0), run, evidence)
     if not (resamples := options.bootstrap):
         return findings, None
     workers.expect((time.process_time() - start) * resamples, items=resamples)
-    with stage("Bootstrap", items=resamples) as run:
+    with stage("Bootstrap", items=resamples, total=resamples) as run:
         return findings, bootstrap_errors(setup, resamples, stream(1), run)
 
 

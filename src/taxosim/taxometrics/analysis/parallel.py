@@ -68,8 +68,8 @@ class Workers(ExitStack):
             self._connect(Where(workers=min(self._cores, items)))
 
     @contextmanager
-    def stage(self, name: str, *, items: int, each: int = 1, visible: bool) -> Iterator[Map]:
-        """A parallel map that shows its progress through ``items`` items of ``each`` samples."""
+    def stage(self, name: str, *, items: int, total: int, visible: bool) -> Iterator[Map]:
+        """A parallel map that shows its progress through ``items`` items, of ``total`` samples."""
         if not visible:
             yield partial(self._map, lambda count: None)
             return
@@ -79,11 +79,11 @@ class Workers(ExitStack):
             nonlocal done
             done += count
             note = self._pool.waiting() if self._pool and not count else None
-            progress.update(done * each, items * each, note=note)
+            progress.update(done * total // items, total, note=note)
 
         with closing(Progress(name, visible=True, delay=_QUIET_SECONDS)) as progress:
             yield partial(self._map, advance)
-            progress.finish(done * each, items * each)
+            progress.finish(done * total // items, total)
 
     def _map(
         self, advance: Callable[[int], None], function: Callable[[Any], Any], items: Sequence[Any]

@@ -17,6 +17,7 @@ from taxosim.taxometrics.method.profile import (
     aggregates,
     peak,
     profile_base_rates,
+    profile_parts,
     weighted_base_rate,
 )
 from taxosim.taxometrics.method.settings import ProfileOptions
@@ -78,7 +79,8 @@ class ProfileBlock(_Profiled):
         drawn, rates = self.curves_of(unpack(data)[0]), self.base_rates
         seeds = drawn.seeds(streams("comparison"))
         fit = drawn.fit(drawn.simulate(dimensional(drawn.data), seeds))
-        fits = np.vstack([drawn.fit_at(seeds, None, part) for part in drawn.profile_parts(rates)])
+        parts = profile_parts(rates, drawn.data.z.size)
+        fits = np.vstack([drawn.fit_at(seeds, None, part) for part in parts])
         ccfis = ccfi(fit, fits).T
         profile = self.stored(ccfis)
         peaks = [peak(rates, row) for row in profile]
@@ -123,6 +125,10 @@ class VerdictBlock(_Profiled):
             Output("taxon_probability", "Probability of a taxon"),
             Output("verdict", "Verdict", dtype="str"),
         ]
+
+    def prepare(self) -> None:
+        if self.ccfi:
+            super().prepare()
 
     def _assess(self, data: Any, streams: Streams, evidence: Any = None) -> "Findings":
         from taxosim.taxometrics.method.assessment import Setup, assess

@@ -103,9 +103,9 @@ class Taxometric(_WithCurveOptions):
 
     def prepare(self) -> None:
         import taxosim.taxometrics.method.assessment  # noqa: F401  (so that no sample waits for it)
-        from taxosim.taxometrics.method.kernels.compiling import load_all_kernels
+        from taxosim.taxometrics.method.ccfi import prepare
 
-        load_all_kernels()
+        prepare(self.settings, *[for_estimating_groups(self.settings, 3)] * self.estimates_groups)
 
     def curves_of(self, x: Floats, *, panels: bool = False) -> "DataCurves":
         """The curves of these indicators."""

@@ -26,7 +26,13 @@ from taxosim.taxometrics.method.populations import (
     Population,
     Structure,
 )
-from taxosim.taxometrics.method.profile import height, peak, triangular, weighted_base_rate
+from taxosim.taxometrics.method.profile import (
+    height,
+    peak,
+    profile_parts,
+    triangular,
+    weighted_base_rate,
+)
 from taxosim.taxometrics.method.settings import Settings
 from taxosim.taxometrics.method.verdict import Verdict
 
@@ -66,6 +72,11 @@ class Setup:
         """The dimensional populations that the data are compared with."""
         adjusts = self.skew_adjust and self.x.shape[1] > 2
         return (DIMENSIONAL, SKEWED) if adjusts else (DIMENSIONAL,)
+
+    @property
+    def profile_parts(self) -> list[Floats]:
+        """The profile's base rates, as the items of a ``Map``."""
+        return [] if self.profile is None else profile_parts(self.profile, self.x.size)
 
     def putative_taxon(self, data: Indicators) -> Group:
         """The given taxon, or the classification at the given base rate."""
@@ -210,7 +221,7 @@ def assess(
         categorical = curves.fit(simulate_taxon(taxon, curves.seeds(rng)))
     else:
         fit_at = partial(curves.fit_at, seeds, _redraws(setup))
-        points = parallel_map(fit_at, curves.profile_parts(rates))
+        points = parallel_map(fit_at, setup.profile_parts)
         profile = np.concatenate(list(points)).swapaxes(0, 1)
         categorical = profile[0]
     indices = {name: _index(rates, fit, categorical) for name, fit in fits.items()}

@@ -16,6 +16,7 @@ import numpy as np
 
 from taxosim.taxometrics.method.curves import Curves, CurveSet, root_mean_square
 from taxosim.taxometrics.method.indicators import Floats, Group, Indicators, Seeds
+from taxosim.taxometrics.method.kernels.compiling import load_kernels
 from taxosim.taxometrics.method.populations import (
     Population,
     categorical,
@@ -26,16 +27,15 @@ from taxosim.taxometrics.method.procedures import (
     all_curves,
     check_cases,
     check_indicators,
+    chosen,
     for_estimating_groups,
 )
 from taxosim.taxometrics.method.settings import Settings
 
 SMALLEST_GROUP = 10
 """Cases in each putative group when their base rate is estimated."""
-_BLOCK_VALUES = 700_000
-"""Values drawn at once: about what a processor's second-level cache holds."""
-_TOGETHER_VALUES = 64_000
-"""Those of the populations that share a block, and with it their normal draws."""
+_BLOCK_VALUES = 500_000
+"""Values drawn at once: enough to dwarf the cost of a call, and few enough for the cache."""
 
 
 def ccfi(fit_dimensional: Floats, fit_categorical: Floats) -> Floats:
@@ -49,6 +49,12 @@ def ccfi(fit_dimensional: Floats, fit_categorical: Floats) -> Floats:
 def with_mean(values: Floats) -> Floats:
     """The values of the procedures, along the first axis, followed by their mean."""
     return np.concatenate([values, values.mean(axis=0, keepdims=True)])
+
+
+def prepare(*settings: Settings) -> None:
+    """Load the kernels that these settings need, before threads or workers wait for them."""
+    own = [name for each in settings for used in chosen(each) for name in used.kernels]
+    load_kernels(*own[:1], "copula", *own[1:], "sampling", "factors", "ranking")  # slowest first
 
 
 class Misfit(NamedTuple):
@@ -106,11 +112,6 @@ class DataCurves:
                 means = np.concatenate([means[..., None, :], others], axis=-2)
             fits.append(PROCEDURES[key].fit(self._averaged[key], (curves.x, means), self.settings))
         return np.concatenate([fit[..., None] for fit in fits], axis=-1)
-
-    def profile_parts(self, base_rates: Floats) -> list[Floats]:
-        """The base rates in parts, whose populations are best simulated together."""
-        size = min(max(_TOGETHER_VALUES // (self.data.n * self.data.k), 1), 8)
-        return np.array_split(base_rates, math.ceil(len(base_rates) / size))
 
     def fit_at(self, seeds: Seeds, redraws: Floats | None, base_rates: Floats) -> Floats:
         """Some points of a profile: a ``fit`` to the categorical population at each base rate."""

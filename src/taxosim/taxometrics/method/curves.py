@@ -81,6 +81,8 @@ class Procedure:
     wording: Callable[[Settings], str]
     """How it was run, for a methods paragraph."""
     axes: tuple[str, str]
+    kernels: tuple[str, ...] = ()
+    """The modules in ``kernels`` that it uses, so that they can be compiled beforehand."""
     fewest_indicators: int
     exactly: bool = False
     """Whether it takes no more than ``fewest_indicators`` either."""

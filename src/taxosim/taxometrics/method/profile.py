@@ -12,6 +12,7 @@ AGGREGATIONS = ("random", "extreme", "mean", "vertical", "triangular")
 _DEGREE = 6
 _MOST_POINTS = 999
 _POWER = 6
+_VALUES_TOGETHER = 160_000
 _NEAR_CERTAIN = 1e-12
 """CCFIs are kept this far from 0 and 1, so that their odds are finite."""
 
@@ -23,6 +24,15 @@ def profile_base_rates(low: float, high: float, points: int) -> Floats:
     if not _DEGREE + 2 <= points <= _MOST_POINTS:
         raise InputError(f"a profile needs {_DEGREE + 2} to {_MOST_POINTS} points, not {points}")
     return np.linspace(low, high, points).round(12)
+
+
+def profile_parts(base_rates: Floats, values: int) -> list[Floats]:
+    """The base rates in parts whose populations are computed together, for data of so many values.
+
+    Eight fill the kernels' vectors. Large data gain more from many parts, which run side by side.
+    """
+    size = min(max(_VALUES_TOGETHER // values, 1), 8)
+    return np.array_split(base_rates, -(-len(base_rates) // size))
 
 
 @lru_cache(maxsize=8)

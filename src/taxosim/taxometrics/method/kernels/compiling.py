@@ -1,18 +1,21 @@
 """How kernels are compiled, or loaded if this machine has compiled them before."""
 
-import pkgutil
+import gc
+import os
+import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache, wraps
 from importlib import import_module
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -28,14 +31,35 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "boundscheck": CHECKS_BOUNDS,
 }
-_ENTRIES: list[tuple[Any, str]] = []
+_KERNELS: dict[str, list[tuple[Any, str]]] = {}
+"""Each imported module's kernels, with their signatures."""
 _LOADING = threading.Lock()
-_COMPILING = "Compiling the kernels, once for this machine..."
+_MOST_PROCESSES = 4
+"""More would only wait for the largest kernel."""
+
+
+class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _CalleeCompiler(Compiler):  # type: ignore[misc]
+    """Leaves optimising and machine code to the calling kernel, which would repeat both."""
+
+    def __init__(self, typing: Any, target: Any, _: None, *others: Any) -> None:
+        super().__init__(typing, target, _Unfinished(target.codegen(), "callee"), *others)
+        self.state.targetctx.get_executable = lambda *_: [].clear  # a key, and never called
 
 
 def _callee(**options: bool) -> Callable[[Function], Function]:
-    compiler = numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)
-    return cast(Callable[[Function], Function], compiler)
+    own = {"no_cpython_wrapper": True, "pipeline_class": _CalleeCompiler, **options}
+    return cast(Callable[[Function], Function], numba.njit(**own, **_OPTIONS))
 
 
 allocating = _callee()
@@ -43,21 +67,21 @@ allocating = _callee()
 inner = _callee(_nrt=False)
 """The same for one that makes no arrays, and so need not count references to any."""
 inlined = _callee(_nrt=False, forceinline=True)
-"""Like ``inner``, for a few instructions in the middle of a hot loop."""
+"""Like ``inner``, for the middle of a hot loop, and for vectors as arguments."""
 
 
 def kernel(signature: str) -> Callable[[Function], Function]:
     """Compile a function that Python calls, for exactly these argument types."""
 
     def decorate(function: Function) -> Function:
-        compiled = numba.njit(**_OPTIONS)(function)
-        compiled._cache = KernelCache(f"{function.__module__.split('.')[-1]}.{function.__name__}")
-        _ENTRIES.append((compiled, signature))
+        compiled, module = numba.njit(**_OPTIONS)(function), function.__module__.split(".")[-1]
+        compiled._cache = KernelCache(f"{module}.{function.__name__}")
+        _KERNELS.setdefault(module, []).append((compiled, signature))
 
         @wraps(function)
         def call(*args: Any) -> Any:
             if not compiled.overloads:
-                load_kernels()
+                load_kernels(module)
             return compiled(*args)
 
         call.signature = signature  # type: ignore[attr-defined]
@@ -66,32 +90,61 @@ def kernel(signature: str) -> Callable[[Function], Function]:
     return decorate
 
 
-def load_kernels() -> None:
-    """Load every imported kernel, compiling those that this machine has not seen."""
+@cache
+def load_kernels(*modules: str) -> None:
+    """Load these modules' kernels, and compile those that this machine has not seen, in order."""
+    kernels = _kernels_of(modules)
+
+    def missing() -> list[int]:
+        return [at for at, (compiled, _) in enumerate(kernels) if not compiled._cache.stored()]
+
     with _LOADING:
-        wanted = [entry for entry in _ENTRIES if not entry[0].overloads]
-
-        def all_stored() -> bool:
-            return all(compiled._cache.stored() for compiled, _ in wanted)
-
-        with ExitStack() as turn:
-            if not all_stored():
-                turn.enter_context(turn_to_compile())
-                if all_stored():  # by another process meanwhile
-                    turn.close()
-                else:
-                    print(_COMPILING, file=sys.stderr, flush=True)
-            for compiled, signature in wanted:
+        if missing():
+            with turn_to_compile():
+                if places := missing():  # unless another process has compiled them meanwhile
+                    _announce()
+                    _compile_on_all_cores(modules, places)
+        for compiled, signature in kernels:
+            if not compiled.overloads:
                 compiled.compile(signature)
-                compiled.disable_compile()
+            compiled.disable_compile()
+
+
+def _kernels_of(modules: Sequence[str]) -> list[tuple[Any, str]]:
+    for module in modules:
+        import_module(f"{__package__}.{module}")
+    return [each for module in dict.fromkeys(modules) for each in _KERNELS[module]]
 
 
 @cache
-def load_all_kernels() -> None:
-    """Load the kernels that are imported late as well, before threads or workers wait for them."""
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        import_module(f"{__package__}.{module.name}")
-    load_kernels()
+def _announce() -> None:
+    print("Compiling the kernels, once for this machine...", file=sys.stderr, flush=True)
+
+
+def _compile_on_all_cores(modules: Sequence[str], places: list[int]) -> None:
+    """Other processes take kernels from the same queue as this one, and put them in the cache."""
+    queue, end = os.pipe()
+    os.write(end, bytes(places))
+    os.close(end)
+    script = f"import sys; from {__name__} import _compile; _compile(sys.argv[1:], 0)"
+    command, quiet = [sys.executable, "-P", "-c", script, *modules], subprocess.DEVNULL
+    with ExitStack() as stack:
+        stack.callback(os.close, queue)
+        for _ in range(1, min(numba.config.NUMBA_NUM_THREADS, len(places), _MOST_PROCESSES)):
+            stack.enter_context(subprocess.Popen(command, stdin=queue, stdout=quiet, stderr=quiet))
+        _compile(modules, queue)
+
+
+def _compile(modules: Sequence[str], queue: int) -> None:
+    kernels, collecting = _kernels_of(modules), gc.isenabled()
+    gc.disable()  # the compiler makes millions of objects, and few of them are garbage
+    try:
+        while place := os.read(queue, 1):
+            compiled, signature = kernels[place[0]]
+            compiled.compile(signature)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _empty(_: Any, shape: Any, dtype: Any) -> Any:

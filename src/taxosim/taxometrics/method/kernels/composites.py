@@ -7,7 +7,14 @@ import numpy as np
 from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, kernel
 from taxosim.taxometrics.method.kernels.moments import LAYOUT, new_scratch, weighted_sums
 from taxosim.taxometrics.method.kernels.sorted_curves import OUT, add, covariance, list_products
-from taxosim.taxometrics.method.kernels.vectors import LANES, WIDE, absolute, full_wide, load_wide, store
+from taxosim.taxometrics.method.kernels.vectors import (
+    LANES,
+    WIDE,
+    absolute,
+    full_wide,
+    load_wide,
+    store,
+)
 
 
 @allocating

@@ -9,7 +9,14 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inlined, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import (
+    Array,
+    allocating,
+    empty,
+    inlined,
+    inner,
+    kernel,
+)
 from taxosim.taxometrics.method.kernels.factors import correlate, diagonalise, dot, fit_factors
 from taxosim.taxometrics.method.kernels.vectors import LANES, WIDE, full_wide, load_wide, store
 
@@ -73,7 +80,13 @@ def _cholesky(r: Array, root: Array) -> None:
 
 @allocating
 def _describe(
-    values: Array, members: Array, observed: Array, steps: Array, at: int, normal: Array, loadings: Array
+    values: Array,
+    members: Array,
+    observed: Array,
+    steps: Array,
+    at: int,
+    normal: Array,
+    loadings: Array,
 ) -> int:
     """The ``normal`` correlations of these cases, and first ``loadings``. Returns their factors.
 

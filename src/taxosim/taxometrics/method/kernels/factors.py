@@ -5,7 +5,22 @@ import math
 import numpy as np
 
 from taxosim.taxometrics.method.kernels.compiling import Array, empty, inlined, inner, kernel
-from taxosim.taxometrics.method.kernels.vectors import WIDE, Vector, absolute, full_wide, load, load_wide, maximum, minimum, most, sqrt, store, total, where, zeros_like
+from taxosim.taxometrics.method.kernels.vectors import (
+    WIDE,
+    Vector,
+    absolute,
+    full_wide,
+    load,
+    load_wide,
+    maximum,
+    minimum,
+    most,
+    sqrt,
+    store,
+    total,
+    where,
+    zeros_like,
+)
 
 MOST_COMMUNALITY = 0.995
 _LEAST_VARIANCE = 1e-24

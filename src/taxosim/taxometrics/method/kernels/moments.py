@@ -94,7 +94,9 @@ def _place(codes: Array, levels: int, edges: Array, starts: Array, placed: Any, 
         run = codes[order[edges[edge] - _ONE]]
         start, stop = starts[run], starts[run + _ONE]
         sides[edge, 0], sides[edge, 1] = start, stop
-        shares[edge] = np.float32(np.int32(edges[edge] - start)) / np.float32(np.int32(stop - start))
+        shares[edge] = np.float32(np.int32(edges[edge] - start)) / np.float32(
+            np.int32(stop - start)
+        )
         slots[start + _ONE] = slots[stop + _ONE] = 1
     _accumulate(slots, slots.size)
     for edge in range(1, edges.size):

@@ -31,6 +31,7 @@ from taxosim.taxometrics.method.kernels.vectors import (
 
 _BLOCK = "f4[:, :, ::1], u4[:, :, ::1]"
 _THREAD = threading.local()
+_MOST_KEPT = 2**26
 
 
 def padded(n: int) -> int:
@@ -45,10 +46,12 @@ def room(count: int, k: int, n: int) -> tuple[Array, Array]:
     """
     length = padded(n)
     split, size = count * (k + 1) * length, count * (2 * k + 1) * length
-    if len(getattr(_THREAD, "memory", ())) < size:
+    if len(memory := getattr(_THREAD, "memory", np.empty(0))) < size:
         memory = np.empty(size + LANES, np.float32)
-        _THREAD.memory = memory[-memory.ctypes.data % 64 // 4 :]
-    values, codes = _THREAD.memory[:split], _THREAD.memory[split:size].view(np.uint32)
+        memory = memory[-memory.ctypes.data % 64 // 4 :]
+        if memory.nbytes < _MOST_KEPT:
+            _THREAD.memory = memory
+    values, codes = memory[:split], memory[split:size].view(np.uint32)
     return values.reshape(count, k + 1, length), codes.reshape(count, k, length)
 
 

@@ -12,7 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inlined, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import (
+    Array,
+    allocating,
+    empty,
+    inlined,
+    kernel,
+)
 from taxosim.taxometrics.method.kernels.eigenvalues import largest_eigenvalues, new_work
 from taxosim.taxometrics.method.kernels.moments import LAYOUT, new_scratch, weighted_sums
 from taxosim.taxometrics.method.kernels.vectors import (

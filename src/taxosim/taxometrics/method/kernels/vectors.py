@@ -281,8 +281,12 @@ def _transpose(_: Any, source: Any, start: Any, by: Any, target: Any, place: Any
             starts = [builder.gep(corner, [builder.mul(apart, apart.type(i))]) for i in range(16)]
             if CHECKS_BOUNDS:
                 view = context.make_array(given[0])(context, builder, array)
-                last, zero = (builder.ptrtoint(each, apart.type) for each in (starts[-1], view.data))
-                reach = builder.add(builder.sdiv(builder.sub(last, zero), last.type(4)), last.type(15))
+                last, zero = (
+                    builder.ptrtoint(each, apart.type) for each in (starts[-1], view.data)
+                )
+                reach = builder.add(
+                    builder.sdiv(builder.sub(last, zero), last.type(4)), last.type(15)
+                )
                 cgutils.do_boundscheck(context, builder, reach, view.nitems)
             row = ir.VectorType(ir.FloatType(), LANES).as_pointer()
             return [builder.bitcast(each, row) for each in starts]

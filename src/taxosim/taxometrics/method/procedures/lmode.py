@@ -4,7 +4,14 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.curves import Curve, Curves, CurveSet, Procedure, others, vertical_fit
+from taxosim.taxometrics.method.curves import (
+    Curve,
+    Curves,
+    CurveSet,
+    Procedure,
+    others,
+    vertical_fit,
+)
 from taxosim.taxometrics.method.indicators import Floats, Indicators, Samples
 from taxosim.taxometrics.method.settings import Settings
 
@@ -66,6 +73,7 @@ PROCEDURES = (
         base_rate=base_rate,
         wording=_wording,
         axes=("Factor score", "Density"),
+        kernels=("lmode", "nearest"),
         fewest_indicators=3,
         options=("lmode_fit", "left_mode", "right_mode"),
         own_x=True,

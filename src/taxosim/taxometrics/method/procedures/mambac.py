@@ -41,6 +41,7 @@ _PAIRS = Procedure(
     base_rate=base_rate,
     wording=partial(_wording, "every ordered pair of indicators as input and output"),
     axes=("Cases below the cut", "Mean difference"),
+    kernels=("sorted_curves",),
     fewest_indicators=2,
     check_cases=_check_cases,
     options=("cuts", "end_cases"),
@@ -49,6 +50,7 @@ _COMPOSITE = replace(
     _PAIRS,
     variant="composite",
     curves=summed_inputs,
+    kernels=("composites",),
     panel=lambda k: [(others(k, j), (j,)) for j in range(k)],
     wording=partial(_wording, "each indicator as output and the sum of the others as input"),
 )

@@ -56,6 +56,7 @@ _EACH = Procedure(
     base_rate=base_rate,
     wording=partial(_wording, "each indicator as input and all others as outputs"),
     axes=("Input (z)", "Eigenvalue"),
+    kernels=("sorted_curves",),
     fewest_indicators=3,
     check_cases=_check_cases,
     options=("windows", "overlap"),
@@ -70,6 +71,7 @@ _COMPOSITE = replace(
     _EACH,
     variant="composite",
     curves=summed_inputs,
+    kernels=("composites",),
     panel=lambda k: [(others(k, *pair), pair) for pair in _pairs(others(k))],
     wording=partial(
         _wording, "every pair of indicators as outputs and the sum of the rest as input"

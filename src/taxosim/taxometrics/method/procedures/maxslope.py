@@ -68,6 +68,7 @@ PROCEDURES = (
         base_rate=base_rate,
         wording=lambda settings: "lowess with a span of 2/3",
         axes=("Input (z)", "Slope"),
+        kernels=("lowess",),
         fewest_indicators=2,
         exactly=True,
     ),

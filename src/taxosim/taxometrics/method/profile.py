@@ -12,7 +12,7 @@ AGGREGATIONS = ("random", "extreme", "mean", "vertical", "triangular")
 _DEGREE = 6
 _MOST_POINTS = 999
 _POWER = 6
-_VALUES_TOGETHER = 160_000
+_VALUES_TOGETHER = 400_000
 _NEAR_CERTAIN = 1e-12
 """CCFIs are kept this far from 0 and 1, so that their odds are finite."""
 

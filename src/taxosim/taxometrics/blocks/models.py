@@ -46,6 +46,7 @@ _GROUPS = _SIZE | {
     "base_rate": Allowed((0.01, 0.99)),
     "validity": Allowed((0.0, 20)),
     "within_r": Allowed((0.0, 0.99)),
+    "variance_ratio": Allowed((0.01, 100), 1),
 }
 _SHAPES = ("normal", "lognormal", "gamma", "half_normal", "uniform", "heavy_tailed")
 _COMMON = _GROUPS | {"trait": Allowed(_SHAPES, "normal"), "junk": Allowed((0.0, 0.5), 0)}
@@ -81,6 +82,7 @@ class _Modelled(_Declared):
             shares=class_shares(given["base_rate"], int(given.get("classes", 2))),
             validity=given["validity"] * each,
             within_r=given["within_r"] * each,
+            variance_ratio=given["variance_ratio"],
         )
         x = self.measure(rng, found, given)
         if given.get("junk"):

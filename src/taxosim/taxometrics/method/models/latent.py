@@ -35,6 +35,13 @@ def class_shares(base_rate: float, classes: int = 2) -> Floats:
     return np.append(np.full(classes - 1, (1 - base_rate) / (classes - 1)), base_rate)
 
 
+def spreads(classes: NDArray[np.intp], variance_ratio: float) -> Floats:
+    """Each case's SD, where the highest class has so many times the variance. They pool to 1."""
+    variances = np.where(classes == classes.max(), variance_ratio, 1.0)
+    found: Floats = np.sqrt(variances / variances.mean())
+    return found
+
+
 def latent(
     rng: np.random.Generator,
     trait: Floats,
@@ -43,6 +50,7 @@ def latent(
     shares: Floats,
     validity: Floats,
     within_r: Floats,
+    variance_ratio: float = 1,
 ) -> Latent:
     """Ordered classes, each ``validity`` above the last, or a dimension that correlates alike.
 
@@ -52,12 +60,14 @@ def latent(
     n, levels = trait.shape[-1], np.arange(len(shares))
     centred = levels - shares @ levels
     between, within = (shares @ centred**2) * validity[:, None] ** 2, within_r[:, None]
-    if categorical:
-        classes = np.searchsorted(np.rint(shares.cumsum()[:-1] * n), rng.permutation(n), "right")
-        true = validity[:, None] * centred[classes] + np.sqrt(within) * trait
-    else:
-        classes, true = np.zeros(n, np.intp), np.sqrt(between + within) * trait
-    return Latent(true / np.sqrt(1 + between), np.sqrt((1 - within) / (1 + between)), classes)
+    if not categorical:
+        true, noise = np.sqrt(between + within) * trait, np.sqrt((1 - within) / (1 + between))
+        return Latent(true / np.sqrt(1 + between), noise, np.zeros(n, np.intp))
+    classes = np.searchsorted(np.rint(shares.cumsum()[:-1] * n), rng.permutation(n), "right")
+    spread = spreads(classes, variance_ratio)
+    true = validity[:, None] * centred[classes] + np.sqrt(within) * trait * spread
+    noise = np.sqrt((1 - within) / (1 + between)) * spread
+    return Latent(true / np.sqrt(1 + between), noise, classes)
 
 
 def factors(general: Floats, specific: Floats, k: int, factor_r: float) -> Floats:

@@ -102,15 +102,67 @@ def _curved(rng: Rng, latent: Latent) -> Floats:
     return latent._replace(true=size * standard(bent)).observed(rng)
 
 
+def _acquiescence(rng: Rng, latent: Latent) -> Floats:
+    """Five-point items, every second one reversed, answered by people who tend to agree or not."""
+    scores = latent.observed(rng)
+    keys = (-1.0) ** np.arange(len(scores))[:, None]
+    answers: Floats = np.rint(1.1 * (scores + keys * 0.3 * rng.standard_normal(len(scores.T))) + 2)
+    return answers.clip(0, 4)
+
+
+def _detection_limit(rng: Rng, latent: Latent) -> Floats:
+    """Concentrations with an assay's own noise, too low to detect in 10% to 30% of the cases."""
+    levels = np.exp(0.7 * latent.observed(rng)) + 0.1 * rng.standard_normal(latent.true.shape)
+    return np.array([row.clip(np.quantile(row, rng.uniform(0.1, 0.3))) for row in levels])
+
+
+def _siblings(rng: Rng, latent: Latent) -> Floats:
+    """Families of three, whose errors correlate .5."""
+    k, n = latent.true.shape
+    shared = rng.standard_normal((k, n))[:, np.arange(n) // 3]
+    return latent.true + latent.noise * (shared + rng.standard_normal((k, n))) / 2**0.5
+
+
+def _partial_credit(rng: Rng, latent: Latent) -> Floats:
+    """Masters's partial credit model with six categories, whose steps differ between items."""
+    steps = np.sort(rng.uniform(-1.5, 2, (5, len(latent.true), 1)), axis=0)
+    log_odds = np.cumsum(0.7 * (latent.true - steps) / latent.noise**2, axis=0)
+    log_odds = np.concatenate([np.zeros_like(log_odds[:1]), log_odds])
+    chosen: Floats = (log_odds + rng.gumbel(size=log_odds.shape)).argmax(axis=0).astype(np.float64)
+    return chosen
+
+
+def _typos(rng: Rng, latent: Latent) -> Floats:
+    """Two-digit T scores, one in fifty of which has its digits swapped."""
+    scores = np.rint(50 + 10 * latent.observed(rng)).clip(10, 99)
+    return np.where(rng.random(scores.shape) < 0.02, scores % 10 * 10 + scores // 10, scores)
+
+
+def _age(rng: Rng, latent: Latent) -> Floats:
+    """A wide range of ages, with which each indicator rises or falls at a rate of its own."""
+    k, n = latent.true.shape
+    return latent.observed(rng) + rng.uniform(-0.2, 0.4, (k, 1)) * standard(rng.random(n))
+
+
+def _fatigue(rng: Rng, latent: Latent) -> Floats:
+    """One person in ten tires at some point, and from there on answers as a stranger would."""
+    scores = latent.observed(rng)
+    k, n = scores.shape
+    tired = (rng.random(n) < 0.1) & (np.arange(k)[:, None] >= rng.integers(1, k, n))
+    return np.where(tired, rng.permuted(scores, axis=1), scores)
+
+
+def _days(rng: Rng, latent: Latent) -> Floats:
+    """On how many of the last 30 days, with answers above ten heaped on multiples of five."""
+    days = rng.binomial(30, _chance(1.3 * latent.observed(rng) - 1.2))
+    return np.where(days > 10, 5 * np.rint(days / 5), days)
+
+
 KINDS: dict[str, Callable[[Rng, Latent], Floats]] = {
-    "response_times": _response_times,
-    "sliders": _sliders,
-    "zero_inflated": _zero_inflated,
-    "guessing": _guessing,
-    "referred": _referred,
-    "sites": _sites,
-    "imputed": _imputed,
-    "carry_over": _carry_over,
-    "chain": _chain,
-    "curved": _curved,
+    each.__name__[1:]: each
+    for each in (
+        *(_response_times, _sliders, _zero_inflated, _guessing, _referred, _sites, _imputed),
+        *(_carry_over, _chain, _curved, _acquiescence, _detection_limit, _siblings),
+        *(_partial_credit, _typos, _age, _fatigue, _days),
+    )
 }

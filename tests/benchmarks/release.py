@@ -72,7 +72,10 @@ def first_analysis(python, folder):
     """Wall seconds for ``taxosim analyze`` where no kernel has been compiled."""
     with tempfile.TemporaryDirectory() as cache:
         empty = os.environ | {"TAXOSIM_CACHE": cache, "TMPDIR": cache}
-        command, start = [Path(python).with_name("taxosim"), "analyze", "x.csv"], time.perf_counter()
+        command, start = (
+            [Path(python).with_name("taxosim"), "analyze", "x.csv"],
+            time.perf_counter(),
+        )
         subprocess.run(command, cwd=folder, env=empty, check=True, capture_output=True)
         return time.perf_counter() - start
 

@@ -12,7 +12,14 @@ from scipy.special import ndtri
 from taxosim.taxometrics.method.generation import g_and_h, ratings
 from taxosim.taxometrics.method.indicators import Floats
 from taxosim.taxometrics.method.models import measurement
-from taxosim.taxometrics.method.models.latent import Latent, class_shares, factors, latent, standard
+from taxosim.taxometrics.method.models.latent import (
+    Latent,
+    class_shares,
+    factors,
+    latent,
+    spreads,
+    standard,
+)
 
 Rng = np.random.Generator
 
@@ -23,21 +30,21 @@ def _truncated(rng: Rng, n: int) -> Floats:
 
 
 _SHAPES: list[tuple[float, Callable[[Rng, int], Floats]]] = [
-    (0.33, lambda rng, n: rng.standard_normal(n)),
-    (0.15, lambda rng, n: rng.random(n) + max(rng.uniform(-0.3, 0.2), 0) * rng.standard_normal(n)),
-    (0.14, lambda rng, n: rng.lognormal(0, rng.uniform(0.1, 0.8), n)),
-    (0.13, lambda rng, n: rng.gamma(np.exp(rng.uniform(-0.1, 2.3)), size=n)),
-    (0.15, _truncated),
-    (0.05, lambda rng, n: rng.beta(rng.uniform(1, 3), rng.uniform(1.5, 6), n)),
-    (0.05, lambda rng, n: rng.standard_t(rng.uniform(3, 10), n)),
+    (0.25, lambda rng, n: rng.standard_normal(n)),
+    (0.08, lambda rng, n: rng.random(n) + max(rng.uniform(-0.3, 0.2), 0) * rng.standard_normal(n)),
+    (0.20, lambda rng, n: rng.lognormal(0, rng.uniform(0.1, 0.8), n)),
+    (0.18, lambda rng, n: rng.gamma(np.exp(rng.uniform(-0.1, 2.3)), size=n)),
+    (0.21, _truncated),
+    (0.04, lambda rng, n: rng.beta(rng.uniform(1, 3), rng.uniform(1.5, 6), n)),
+    (0.04, lambda rng, n: rng.standard_t(rng.uniform(3, 10), n)),
 ]
 _MEASURES = [
-    ("continuous", 0.4, 1.0),
-    ("ratings", 0.22, 1.1),
-    ("binary", 0.16, 1.2),
-    ("graded", 0.09, 1.1),
-    ("parcels", 0.09, 1.1),
-    ("counts", 0.04, 1.1),
+    ("continuous", 0.34, 1.0),
+    ("ratings", 0.27, 1.1),
+    ("binary", 0.22, 1.2),
+    ("graded", 0.07, 1.1),
+    ("parcels", 0.07, 1.1),
+    ("counts", 0.03, 1.1),
 ]
 """Each with its chance, and a factor that makes up for the validity that it loses."""
 
@@ -54,8 +61,10 @@ def _trait(rng: Rng, n: int, categorical: bool) -> Floats:
 
 
 def _structure(rng: Rng, n: int, k: int, categorical: bool, boost: float) -> Latent:
-    base_rate = rng.uniform(*[(0.05, 0.5), (0.05, 0.25), (0.5, 0.9)][_pick(rng, [0.63, 0.3, 0.07])])
-    d = boost * (rng.uniform(1, 2.1) if rng.random() < 0.75 else rng.uniform(2, 4.5))
+    base_rate = rng.uniform(
+        *[(0.05, 0.5), (0.05, 0.25), (0.5, 0.9)][_pick(rng, [0.58, 0.36, 0.06])]
+    )
+    d = boost * (rng.uniform(1, 2.1) if rng.random() < 0.85 else rng.uniform(2, 4.5))
     # Groups lie 2 latent SDs apart at least, and 3 where they correlate much within.
     r = rng.uniform(0, min(0.33, (d / 2) ** 2))
     if d > 1.7 and rng.random() < 0.3:
@@ -93,7 +102,7 @@ def _with_nuisances(rng: Rng, found: Latent, categorical: bool) -> tuple[Latent,
         slope = rng.uniform(-0.15, 0.35)
         noise = noise * np.exp(slope * standard(true.mean(axis=0)).clip(-2.5, 2.5) - slope**2)
 
-    errors, way = rng.standard_normal((k, n)), _pick(rng, [0.35, 0.15, 0.5])
+    errors, way = rng.standard_normal((k, n)), _pick(rng, [0.45, 0.12, 0.43])
     if way == 1:
         errors = standard(g_and_h(errors, rng.uniform(-0.2, 0.6), rng.uniform(0, 0.15)))
     members = classes[:, None] == np.arange(classes.max() + 1)
@@ -103,10 +112,8 @@ def _with_nuisances(rng: Rng, found: Latent, categorical: bool) -> tuple[Latent,
         size = within.std(axis=1, keepdims=True)
         bent = g_and_h((within / size).clip(-5, 5), rng.uniform(0, 0.35), rng.uniform(0, 0.16))
         within = size * standard(bent)
-    if categorical and rng.random() < 0.85:
-        ratio = rng.uniform(1, 4) ** (1 if rng.random() < 0.7 else -1)
-        scale = np.where(members[:, -1], ratio, 1.0)
-        scale = np.sqrt(scale / scale.mean())
+    if categorical and rng.random() < 0.7:
+        scale = spreads(classes, rng.uniform(1, 4) ** (1 if rng.random() < 0.75 else -1))
         true, noise, within = means + (true - means) * scale, noise * scale, within * scale
     scores = means + within
     if rng.random() < 0.1:

@@ -1,21 +1,24 @@
-"""Every benchmark in turn, each in a process of its own: ``python -m tests.benchmarks``."""
+"""Every benchmark in turn, each in a process of its own.
 
+python -m tests.benchmarks [--release PYTHON] [--simdesign RSCRIPT]
+"""
+
+import argparse
 import subprocess
 import sys
 
-NAMES = (
-    "rtaxometrics",
-    "method",
-    "analysis",
-    "overhead",
-    "scaling",
-    "user_block",
-    "tables",
-    "rebuilding",
-    "reading",
-    "startup",
-)
+parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+parser.add_argument("--release", metavar="PYTHON", help="an interpreter with an earlier version")
+parser.add_argument("--simdesign", metavar="RSCRIPT", default="Rscript", help="one with SimDesign")
+options = parser.parse_args()
 
-for name in NAMES:
+COMMANDS = [
+    *[["release", options.release]] * bool(options.release),
+    ["rtaxometrics"],
+    ["simdesign", "--rscript", options.simdesign],
+    *([name] for name in ("method", "analysis", "overhead", "scaling", "tables", "rebuilding")),
+    *([name] for name in ("reading", "startup")),
+]
+for name, *arguments in COMMANDS:
     print(f"\n== {name}", flush=True)
-    subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}"], check=True)
+    subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *arguments], check=True)

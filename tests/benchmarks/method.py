@@ -21,11 +21,11 @@ from tests.benchmarks.timing import example, machine, seconds
 
 BLOCK = 20
 KERNELS = (
-    sampling.draw_mixture,
+    sampling.draw_mixtures,
     sorted_curves.single_input_curves,
     lmode.lmode_curves,
-    nearest.nearest_fit,
-    copula.fit_copula,
+    nearest.nearest_fits,
+    copula.fit_mixtures,
 )
 REGISTERS = {
     "AVX-512": r"v(?:add|sub|mul|div|fn?m)\w*ps.*zmm",
@@ -74,8 +74,9 @@ def stages():
     print(f"  L-Mode's scores and density {microseconds(curves('lmode'), BLOCK):.1f}")
     comparison = DataCurves(data, Settings())
     simulated = comparison.simulate(population, seeds)
+    taxa = data.classify(np.linspace(0.025, 0.975, 39))
     print("Microseconds for one categorical population")
-    print(f"  fitting it {microseconds(partial(populations.categorical, data, taxon)):.0f}")
+    print(f"  fitting it {microseconds(partial(populations.categorical, data, taxa), 39):.0f}")
     print(f"  the three fits to its curves {microseconds(partial(comparison.fit, simulated)):.0f}")
     ranked = microseconds(lambda: DataCurves(Indicators(x), Settings()))
     print(f"Microseconds for the data's ranks and curves: {ranked:.0f}")

@@ -94,11 +94,9 @@ def report(label, turns):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("python", nargs="?")
+    parser.add_argument("python")
     parser.add_argument("--only", default="", help="the rows with this in their names")
     options = parser.parse_args()
-    if not options.python:
-        return print("No earlier version was named, so there is nothing to compare.")
     print(machine())
     pythons = options.python, sys.executable
     with tempfile.TemporaryDirectory() as folder:

@@ -4,7 +4,8 @@
 
 R needs about a quarter of an hour for all four rows. Our time is that of the whole
 ``taxosim.analyze`` call, with warm kernels and the classic CCFI only. It includes the screening of
-columns. Neither side computes its data check (R's ``CheckData``).
+columns. Neither side computes its data check (R's ``CheckData``), and we do not ask for the Monte
+Carlo errors or the absolute fit, which R lacks.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from tests.benchmarks.timing import example, machine, seconds
 
 # name: ratings, R's call, our options, target
 ROWS = {
-    "each": (False, "RunTaxometrics(x, assign.MAXEIG = 2)", {}, 2000),
+    "each": (False, "RunTaxometrics(x, assign.MAXEIG = 2)", {}, 4000),
     "triplets": (False, "RunTaxometrics(x)", {"maxeig": "triplets"}, 5000),
     "ratings": (True, "RunTaxometrics(x, assign.MAXEIG = 2)", {}, 5000),
     "profile": (

@@ -47,11 +47,8 @@ def test_ccfis_of_single_curves_and_of_subsets():
         Indicators(one_factor(1, 300, 3)), Settings(procedures=("mambac_pairs",)), panels=True
     )
     both = comparison.simulate_both(comparison.data.classify(0.3), np.random.default_rng(0))
-    curves = [
-        each["mambac_pairs"]
-        for each in (comparison.observed, both["dimensional"], both["categorical"])
-    ]
-    fits = [np.linalg.norm(curves[0].y[0, 4] - each.y[:, 4].mean(axis=0)) for each in curves[1:]]
+    curves = comparison.observed["mambac_pairs"], both["mambac_pairs"]
+    fits = [np.linalg.norm(curves[0].y[0, 4] - each[:, 4].mean(axis=0)) for each in curves[1].y]
     assert curve_ccfis(*curves)[4] == pytest.approx(fits[0] / sum(fits), abs=1e-5)
     assert subset_ccfi(*curves, [4]) == pytest.approx(fits[0] / sum(fits), abs=1e-5)
     whole = comparison.ccfis(both)

@@ -32,7 +32,7 @@ def compilations(processes, home, temporary):
 @pytest.fixture
 def filled(tmp_path):
     """A cache in ``tmp_path`` that holds one kernel, whose file this is."""
-    load_kernels()
+    load_kernels("factors")
     (tmp_path / cache._version()).mkdir()
     source = next(each / NAME for each in cache._folders() if (each / NAME).exists())
     return Path(shutil.copy(source, tmp_path / cache._version()))
@@ -87,6 +87,31 @@ def test_without_a_writable_home_processes_share_one_compilation_and_folder(tmp_
     assert {path.name for path in tmp_path.iterdir()} == {"file", f"taxosim-{os.getuid()}"}
 
 
+NEEDED = """
+import numpy as np, taxosim
+from taxosim.taxometrics.method.kernels import compiling
+
+def compile_here(modules, queue, compile=compiling._compile):
+    compile(modules, queue)
+    print(sum(bool(each.overloads) for each, _ in compiling._kernels_of(modules)))
+
+compiling._compile = compile_here
+x = np.random.default_rng(0).normal(size=(300, 4))
+taxosim.analyze(x + x[:, :1], comparison_samples=2)
+"""
+
+
+@pytest.mark.slow
+def test_an_analysis_compiles_what_it_needs_at_once_and_shares_the_work(tmp_path):
+    empty = {"TAXOSIM_CACHE": str(tmp_path), "TMPDIR": str(tmp_path), "NUMBA_NUM_THREADS": "2"}
+    command = [sys.executable, "-c", NEEDED]
+    (own,) = subprocess.check_output(command, env=os.environ | empty, text=True).split()
+    stored = [path.stem for path in (tmp_path / cache._version()).glob("*.*")]
+    assert 0 < int(own) < len(stored)
+    assert "sorted_curves" in stored
+    assert not {"composites", "lowess"} & set(stored)
+
+
 OVERRUN = """
 import numpy as np, pytest
 from taxosim.taxometrics.method.kernels import compiling, vectors as v
@@ -94,7 +119,7 @@ from taxosim.taxometrics.method.kernels import compiling, vectors as v
 def scalar(a, i): a[0, i] = 1
 def load(a, i): a[0, 0] = v.total(v.load(a, (0, i)))
 def store(a, i): v.store(a, (0, i), v.full_wide(1.0))
-def tile(a, i): v.transpose(a, (0, 0), a, (i, 0))
+def tile(a, i): v.transpose(a, (0, 0), 64, a, (i, 0), 64)
 
 for function, last in (scalar, 63), (load, 48), (store, 0), (tile, 16):
     compiled = compiling.numba.njit(**compiling._OPTIONS)(function)

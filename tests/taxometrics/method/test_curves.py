@@ -10,7 +10,7 @@ from taxosim.taxometrics.method.indicators import Indicators
 from taxosim.taxometrics.method.kernels.factors import one_factor as loadings_of
 from taxosim.taxometrics.method.kernels.lmode import lmode_curves
 from taxosim.taxometrics.method.kernels.lowess import lowess
-from taxosim.taxometrics.method.kernels.nearest import nearest_fit
+from taxosim.taxometrics.method.kernels.nearest import nearest_fits
 from taxosim.taxometrics.method.procedures.lmode import GRID
 from taxosim.taxometrics.method.procedures.maxslope import slope_curves, smooth
 from taxosim.taxometrics.method.settings import Settings
@@ -76,6 +76,14 @@ def test_every_curve_equals_its_twin(seed, n, k, ratings, lowest_loading, cuts, 
         np.eye(5) - 0.19,  # all negative: the largest eigenvalue is the smallest in size
         np.kron(np.eye(3), [[1, 0.5], [0.5, 1]]),  # the two largest nearly equal
         np.random.default_rng(1).normal(size=(18, 18)),
+        # Lanczos's method takes over from eleven indicators on.
+        np.eye(10) + 0.2,
+        np.eye(11) + 0.2,
+        np.eye(30),  # where the method often pauses at the second largest
+        np.eye(12) - 0.08,
+        np.kron(np.eye(2), np.eye(7) + 0.3),
+        (np.eye(14) + 0.3) * (-1) ** np.arange(14),  # orthogonal to a vector of ones
+        np.ones((1, 12)).repeat(12, axis=0) + 1e-3 * np.eye(12),  # nearly of rank one
     ],
 )
 def test_maxeig_takes_the_algebraically_largest_eigenvalue(mixing):
@@ -83,6 +91,25 @@ def test_maxeig_takes_the_algebraically_largest_eigenvalue(mixing):
     found = curves_of(x, panels=True, procedures=("maxeig_each",))["maxeig_each"].y[0]
     expected = twins.sorted_curves(twins.standardise(x), "maxeig_each", Settings())
     assert_allclose(found, expected, rtol=0, atol=5e-5)
+
+
+@pytest.mark.parametrize("ratings", [0, 2])
+@pytest.mark.parametrize("k", [7, 8, 11, 17, 64])
+def test_any_number_of_products_equals_its_twin(k, ratings):
+    x = one_factor(k, 203, k, ratings=ratings, loadings=(-0.3, 0.8))
+    x[:150, 1] = x[:, 1].min()
+    options = {"procedures": ("mambac_pairs", "maxeig_each"), "windows": 6, "cuts": 3}
+    for procedure, found in curves_of(x, panels=True, **options).items():
+        expected = twins.sorted_curves(twins.standardise(x), procedure, Settings(**options))
+        assert_allclose(found.y[0], expected, rtol=1e-5, atol=5e-5)
+
+
+def test_float32_is_enough_where_most_of_a_million_cases_are_alike():
+    x = one_factor(8, 1_000_000, 3)
+    x[:700_000] = x.min(axis=0)
+    expected = twins.sorted_curves(twins.standardise(x), "maxeig_each", Settings()).mean(axis=0)
+    found = curves_of(x, procedures=("maxeig_each",))["maxeig_each"]
+    assert_allclose(found.mean(), expected, rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize("ratings", [0, 5])
@@ -155,9 +182,12 @@ def test_nearest_fit_equals_a_full_search(seed, separation, ratings):
     x = one_factor(seed, 500, 4, ratings=ratings) + separation * (np.arange(500) < 120)[:, None]
     comparison = DataCurves(Indicators(x), Settings(procedures=("lmode",), comparison_samples=5))
     taxon, data = comparison.data.classify(0.7), comparison.observed["lmode"]
-    for simulated in comparison.simulate_both(taxon, np.random.default_rng(seed)).values():
-        curves = data.x, data.mean(), simulated["lmode"].x, simulated["lmode"].mean()
-        assert nearest_fit(*curves) == pytest.approx(twins.nearest_fit(*curves), rel=2e-3)
+    both = comparison.simulate_both(taxon, np.random.default_rng(seed))["lmode"]
+    expected = [
+        twins.nearest_fit(data.x, data.mean(), x, y)
+        for x, y in zip(both.x, both.mean(), strict=True)
+    ]
+    assert_allclose(nearest_fits(data.x, data.mean(), both.x, both.mean()), expected, rtol=2e-3)
 
 
 @quick(10)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from taxosim.taxometrics.method.assessment import Setup, assess
 from taxosim.taxometrics.method.indicators import Indicators
 from taxosim.taxometrics.method.kernels.lmode import POINTS, lmode_curves
-from taxosim.taxometrics.method.kernels.nearest import nearest_fit
+from taxosim.taxometrics.method.kernels.nearest import nearest_fits
 from taxosim.taxometrics.method.procedures import PROCEDURES
 from taxosim.taxometrics.method.settings import Settings
 from tests.taxometrics.method.examples import one_factor, quick, seeds
@@ -101,4 +101,4 @@ def test_lmode_ends_even_on_values_that_are_not_finite(bad):
     lmode_curves(values, N, 0.0, 0.0, y, grids)
     assert np.isnan(y).all()
     x = np.linspace(-3, 3, POINTS)
-    assert np.isnan(nearest_fit(x, np.exp(-x * x), x, np.full(POINTS, bad)))
+    assert np.isnan(nearest_fits(x, np.exp(-x * x), x[None], np.full((1, POINTS), bad)))

@@ -51,7 +51,7 @@ def test_mixture_samples_equal_their_twin(seed, n, k, rate):
     z, size = z.reshape(k, -1)[:, :n], (uniforms[:n] < taxon.mean()).sum()
     expected = []
     for members, root, cases in zip(
-        (taxon, ~taxon), population.roots, np.split(z, [size], 1), strict=True
+        (taxon, ~taxon), population.roots[0], np.split(z, [size], 1), strict=True
     ):
         ranks = (special.ndtr(root @ cases.astype(float)) * members.sum()).astype(int)
         expected.append(np.take_along_axis(np.sort(data.z[:, members]), ranks, axis=1))
@@ -69,13 +69,13 @@ def test_mixture_samples_equal_their_twin(seed, n, k, rate):
 def test_copula_equals_its_twin(seed, k, ratings, sign):
     x = one_factor(seed, 150, k, ratings=ratings)
     x[:, 0] *= sign
-    root = dimensional(Indicators(x)).roots[1]
+    root = dimensional(Indicators(x)).roots[0, 1]
     assert_allclose(root @ root.T, twins.copula(x), rtol=0, atol=5e-3)
 
 
 def test_two_factors_are_fitted_where_two_eigenvalues_exceed_one():
     x = np.hstack([one_factor(1, 300, 3), one_factor(2, 300, 3)])
-    root = dimensional(Indicators(x)).roots[1]
+    root = dimensional(Indicators(x)).roots[0, 1]
     assert_allclose(root @ root.T, twins.copula(x), rtol=0, atol=5e-3)
 
 
@@ -88,6 +88,17 @@ def test_populations_have_the_observed_marginals_and_correlations(fit, ratings):
     for j in range(3):
         assert set(cases[:, j]) <= set(data.ordered[j].astype(float))
         assert stats.ks_2samp(cases[:, j], data.ordered[j].astype(float)).statistic < 0.005
+
+
+@pytest.mark.parametrize("k", [3, 8])
+def test_populations_that_are_simulated_together_equal_those_simulated_alone(k):
+    comparison = DataCurves(Indicators(one_factor(9, 300, k)), Settings(comparison_samples=3))
+    seeds, rates = comparison.seeds(np.random.default_rng(0)), np.linspace(0.05, 0.95, 11)
+    alone = [
+        comparison.fit(comparison.simulate(categorical(comparison.data, taxon), seeds))
+        for taxon in map(comparison.data.classify, rates)
+    ]
+    assert_array_equal(comparison.fit_at(seeds, None, rates), alone)
 
 
 def test_the_taxon_of_a_sample_is_binomial():
@@ -134,10 +145,10 @@ def test_the_skewed_population_shows_the_third_cross_moment(sign, ratings):
 
 
 def test_trait_samples_equal_their_twin():
-    population = skewed_dimension(Indicators(one_factor(8, 300, 3)))
+    population = skewed_dimension(data := Indicators(one_factor(8, 300, 3)))
     z, uniforms = draws(first_seed(0)[0], 3 * padded(300), padded(300))
     trait = population.trait[(uniforms[:300] * population.trait.size).astype(int)]
     for j, (loading, errors) in enumerate(zip(population.loadings, z.reshape(3, -1), strict=True)):
         latent = loading * trait + np.sqrt(1 - loading**2) * errors[:300]
-        expected = population.ordered[j, np.searchsorted(population.thresholds[j], latent)]
+        expected = data.ordered[j, np.searchsorted(population.thresholds[j], latent)]
         assert_array_equal(drawn(population, 300, 1)[0, :, j], expected)

@@ -170,6 +170,7 @@ class Unseen(_Modelled):
 class TrainingMixture(_Declared):
     """What the verdict was trained on. ``n`` is rounded, so that it may be drawn log-uniformly."""
 
+    version: ClassVar[int] = 2
     allowed = _SIZE | {"n": Allowed((100.0, MOST_CASES)), "k": Allowed((3, MOST_INDICATORS))}
 
     def generate(self, parameters: Parameters, streams: Streams) -> dict[str, Any]:

@@ -169,7 +169,7 @@ class Diagnostics:
 
     @cached_property
     def errors(self) -> dict[str, Floats]:
-        """The CCFIs' Monte Carlo errors against each dimension. One comparison sample gives none."""
+        """The CCFIs' Monte Carlo errors against each dimension; none from one sample."""
         if not len(weights := _redraws(self.setup)):
             return {}
 

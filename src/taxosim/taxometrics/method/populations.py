@@ -65,7 +65,7 @@ _small_normal_steps = lru_cache(maxsize=_SMALL)(_normal_steps)
 def categorical(data: Indicators, taxon: Group) -> Mixture:
     """The population fitted to the putative taxon and its complement apart; one for each row."""
     taxa = taxon.reshape(-1, data.n)
-    sizes = [each for size in map(np.count_nonzero, taxa) for each in (size, data.n - size)]
+    sizes = [each for size in taxa.sum(axis=1).tolist() for each in (size, data.n - size)]
     steps = [(_small_normal_steps if size <= _SMALL else _normal_steps)(size) for size in sizes]
     fitted = Mixture(
         np.empty((len(taxa), data.k, data.n), np.uint64),

@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
@@ -24,6 +25,8 @@ from taxosim.taxometrics.method.kernels.cache import KernelCache, turn_to_compil
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = NDArray[Any]
+Whole = int | np.int64
+"""A callee is compiled for each type that it gets, and a plain 0 is a type of its own."""
 
 _OPTIONS = {
     "nogil": True,
@@ -168,4 +171,4 @@ def _empty(_: Any, shape: Any, dtype: Any) -> Any:
     return kind(shape, dtype), lower
 
 
-empty = intrinsic(_empty)
+empty: Callable[[tuple[Whole, ...], type], Array] = intrinsic(_empty)

@@ -11,6 +11,7 @@ import numpy as np
 
 from taxosim.taxometrics.method.kernels.compiling import (
     Array,
+    Whole,
     allocating,
     empty,
     inlined,
@@ -29,7 +30,7 @@ def _value(observed: np.uint64) -> np.float32:
 
 
 @inner
-def _hermite_coefficients(jumps: Array, size: int, steps: Array, at: int, out: Array) -> None:
+def _hermite_coefficients(jumps: Array, size: int, steps: Array, at: Whole, out: Array) -> None:
     """Σ jump·φ(τ)·hₘ(τ) / √(m + 1) over the steps τ. ``jumps`` has two spare rows at its end."""
     k = len(out)
     for i in range(0, size, WIDE):
@@ -84,7 +85,7 @@ def _describe(
     members: Array,
     observed: Array,
     steps: Array,
-    at: int,
+    at: Whole,
     normal: Array,
     loadings: Array,
 ) -> int:
@@ -130,7 +131,7 @@ def _describe(
 
 
 @inner
-def _split(observed: Array, order: Array, taxon: Array, members: Array, split: Array) -> int:
+def _split(observed: Array, order: Array, taxon: Array, members: Array, split: Array) -> Whole:
     """List each group's members, and put the taxon's values first. Returns its size."""
     size = np.int64(0)
     for i in range(taxon.size):
@@ -168,7 +169,7 @@ def fit_mixtures(
     normal, loadings = empty((k, k, LANES), np.float64), empty((k, k, LANES), np.float64)
     members, at = empty((2, n), np.uint32), np.int64(0)
     for batch in range(0, 2 * len(taxa), LANES):
-        groups, factors = min(2 * len(taxa) - batch, LANES), np.int64(0)
+        groups, factors = min(2 * len(taxa) - batch, LANES), 0
         for a in range(k):
             for b in range(k):
                 for lane in range(LANES):

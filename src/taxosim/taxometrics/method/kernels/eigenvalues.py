@@ -4,7 +4,7 @@ Each matrix is reduced to a tridiagonal one, T. Laguerre's iteration then descen
 eigenvalue from above, and cannot overshoot it, whatever the signs of the covariances.
 
 Small matrices are reduced whole, by Householder's reflections. For larger ones Lanczos's method
-grows T a row at a time, until its largest eigenvalue stops rising. Where the indicators share a
+grows T a row at a time, until its largest eigenvalue can rise no more. Where the indicators share a
 factor, a few rows suffice however many indicators there are.
 """
 
@@ -33,6 +33,7 @@ _MOST_STEPS = 60
 _COMPLETE = 1e-10
 """Below this squared subdiagonal entry, further rows could add nothing that float32 holds."""
 _SETTLED = 4e-6
+"""Less than ``_CONVERGED``: rounding can give T a root twice, and Laguerre then slows down."""
 _MOST_REFLECTED = 10
 _START, _Q, _Y, _DIAGONAL, _BELOW = range(5)
 
@@ -117,8 +118,8 @@ def _next_row(a: Array, work: Array) -> tuple[Vector, Vector]:
 
 
 @inlined
-def _largest_root(work: Array, rows: int, x: Vector) -> Vector:
-    """Of T, from an x above it."""
+def _largest_root(work: Array, rows: int, x: Vector, last_step: float) -> Vector:
+    """Of T, from an x above it, until no lane moves by ``last_step``."""
     for _ in range(_MOST_STEPS):
         # The pivots q of x·I − T multiply to the characteristic polynomial p, so sums of q′/q
         # and q″/q give the derivatives of log p.
@@ -138,31 +139,34 @@ def _largest_root(work: Array, rows: int, x: Vector) -> Vector:
         spread = sqrt(maximum((rows - 1) * (rows * second - first * first), 0.0))
         step = where(lowest > 1e-7, rows / (first + spread), 0.0)
         x -= step
-        if most(step) < _CONVERGED:
+        if most(step) < last_step:
             break
     return x
 
 
 @inlined
-def _unsettled(work: Array, rows: int, x: Vector, m: int) -> Vector:
-    """Whether the last rows still raised the root x: if not, an earlier pivot below x is negative.
+def _nothing_above(work: Array, rows: int, x: Vector, lacking: Vector) -> Vector:
+    """Whether no further rows, with squares that sum to ``lacking``, can raise T's root above x.
 
-    With x² above half of all squared eigenvalues, none larger can hide, and one row tells.
-    Otherwise the root might only be pausing, so it must have rested for three.
+    The worst that they can do is to put it all in the next diagonal entry. If x·I − T then still
+    has positive pivots only, x is above every eigenvalue.
     """
-    lowest, earlier, t = full_wide(1.0), full_wide(1.0), full_wide(0.0)
-    for i in range(rows - 1):
-        pivot = x - _SETTLED - load_wide(work, (_DIAGONAL, i, 0)) - t
+    lowest, t = full_wide(1.0), full_wide(0.0)
+    for i in range(rows):
+        pivot = x - load_wide(work, (_DIAGONAL, i, 0)) - t
         lowest, t = minimum(pivot, lowest), load_wide(work, (_BELOW, i, 0)) / pivot
-        if i < rows - 3:
-            earlier = lowest
-    return where(x * x > 0.5 * m / (m - 1), lowest, earlier) > 0.0
+    return minimum(x - sqrt(maximum(lacking, 0.0)) - t, lowest) > 0.0
 
 
 @inlined
 def _lanczos(a: Array, scale: Vector, top: Vector, work: Array) -> Vector:
-    """The largest eigenvalue of a · scale, which is ``top`` at most."""
+    """The largest eigenvalue of a · scale, which is ``top`` at most.
+
+    T's root may pause at the second largest for several rows, so its resting is no reason to stop.
+    But the squares of T's entries sum to those of a's in the end, which bounds what may yet come.
+    """
     m, x = len(a), top
+    lacking = top * (m / (m - 1))
     for i in range(m):
         store(work, (_Q, i, 0), top * load_wide(work, (_START, i, 0)))
         store(work, (_Y, i, 0), full_wide(0.0))
@@ -170,12 +174,14 @@ def _lanczos(a: Array, scale: Vector, top: Vector, work: Array) -> Vector:
         along, rest = _next_row(a, work)
         store(work, (_DIAGONAL, rows - 1, 0), along * scale)
         below = where(rest * scale * scale > _COMPLETE, rest * scale * scale, 0.0)
+        store(work, (_BELOW, rows - 1, 0), below)
+        lacking -= along * scale * along * scale + 2.0 * below
         if rows >= 5 and rows % 2:
-            x = _largest_root(work, rows, top)
-            below = where(_unsettled(work, rows, x, m), below, 0.0)
+            x = _largest_root(work, rows, top, _SETTLED)
+            below = where(_nothing_above(work, rows, x + _SETTLED, lacking), 0.0, below)
             if most(below) == 0:
                 break
-        store(work, (_BELOW, rows - 1, 0), below)
+            store(work, (_BELOW, rows - 1, 0), below)
         length = where(below > 0.0, sqrt(rest), 0.0)  # a lane that is done goes on with zeros
         inverse = where(below > 0.0, 1.0 / length, 0.0)
         for i in range(m):
@@ -198,4 +204,4 @@ def largest_eigenvalues(a: Array, squares: Vector, work: Array) -> Vector:
     if m > _MOST_REFLECTED:
         return bound * _lanczos(a, scale, top, work)
     _householder(a, scale, work)
-    return bound * _largest_root(work, m, top)
+    return bound * _largest_root(work, m, top, _CONVERGED)

@@ -18,7 +18,14 @@ from typing import Any
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, allocating, empty, inlined, inner
+from taxosim.taxometrics.method.kernels.compiling import (
+    Array,
+    Whole,
+    allocating,
+    empty,
+    inlined,
+    inner,
+)
 from taxosim.taxometrics.method.kernels.vectors import (
     LANES,
     WIDE,
@@ -60,13 +67,13 @@ def new_scratch(inputs: int, products: int, layout: Any) -> Any:
 
 
 @inlined
-def _clear(counts: Array, size: int) -> None:
+def _clear(counts: Array, size: Whole) -> None:
     for i in range(0, size, LANES):
         store(counts, i, to_integer(full(0.0)))
 
 
 @inlined
-def _accumulate(counts: Array, size: int) -> None:
+def _accumulate(counts: Array, size: Whole) -> None:
     before = np.uint32(0)
     for i in range(0, size, LANES):
         reached, added = cumulative(load(counts, i))
@@ -75,7 +82,7 @@ def _accumulate(counts: Array, size: int) -> None:
 
 
 @inner
-def _place(codes: Array, levels: int, edges: Array, starts: Array, placed: Any, j: int) -> None:
+def _place(codes: Array, levels: Whole, edges: Array, starts: Array, placed: Any, j: int) -> None:
     """Order the cases by counting their codes, and find the run of ties that reaches each edge."""
     order, slots, sides, shares = placed[0][j], placed[1][j], placed[2][j], placed[3][j]
     n = np.int64(edges[edges.size - 1])
@@ -104,7 +111,7 @@ def _place(codes: Array, levels: int, edges: Array, starts: Array, placed: Any, 
 
 
 @inlined
-def _add_up(zero: Vector, table: Array, order: Array, slots: Array, n: int, kept: Array) -> None:
+def _add_up(zero: Vector, table: Array, order: Array, slots: Array, n: Whole, kept: Array) -> None:
     """Put the running sums of the table's rows, taken in this order, in their slots."""
     width, so_far, lost = np.uint64(lanes(zero)), zero, zero
     store(kept, 0, zero)
@@ -134,7 +141,7 @@ def _at_edge(zero: Vector, kept: Array, sides: Array, shares: Array, edge: int) 
 
 @inner
 def _some_products(
-    model: Vector, first: int, values: Array, pairs: Array, points: int, given: Any, out: Array
+    model: Vector, first: Whole, values: Array, pairs: Array, points: int, given: Any, out: Array
 ) -> None:
     """From the ``first`` product on, as many as ``model`` has lanes."""
     (edges, ends, weights), (order, slots, sides, shares), (table, kept, tile) = given
@@ -168,7 +175,7 @@ def weighted_sums(
     pairs: Array,
     layout: Any,
     windows: int,
-    cut: int,
+    cut: Whole,
     scratch: Any,
     out: Array,
 ) -> None:

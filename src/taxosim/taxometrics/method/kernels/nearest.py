@@ -43,8 +43,8 @@ def _squares(curves: Any, shift: float, limit: float) -> float:
         for four in range(ranges[block, 0], ranges[block, 1] + 1):
             nearest = full(math.inf)
             for m in range(4):
-                j = np.uint64(4 * four + m)
-                dx, dy = x - other[0, j], y - other[1, j]
+                at = np.uint64(4 * four + m)
+                dx, dy = x - other[0, at], y - other[1, at]
                 nearest = minimum(dx * dx + dy * dy, nearest) if m else dx * dx + dy * dy
             best = minimum(best, nearest)
         result += total(best)

@@ -140,7 +140,7 @@ def _typos(rng: Rng, latent: Latent) -> Floats:
 
 def _age(rng: Rng, latent: Latent) -> Floats:
     """A wide range of ages, with which each indicator rises or falls at a rate of its own."""
-    k, n = latent.true.shape
+    k, n = map(int, latent.true.shape)
     return latent.observed(rng) + rng.uniform(-0.2, 0.4, (k, 1)) * standard(rng.random(n))
 
 

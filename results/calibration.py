@@ -27,7 +27,8 @@ def fresh_training_data():
 
 def unseen_data():
     cube = taxosim.open(Path("runs", "verdict_unseen")).cube
-    done = cube["status"].to_numpy() == 1
+    # Without the taxa of unequal variances, both structures are equally frequent.
+    done = (cube["status"].to_numpy() == 1) & (cube["variances"].to_numpy() == "equal")
     is_taxon = cube["structure"].to_numpy() == "categorical"
     return cube["taxon_probability"].to_numpy()[done], is_taxon[done]
 

@@ -103,7 +103,7 @@ class VerdictBlock(_Profiled):
     Without ``ccfi`` only the probability and the verdict are computed, which is much faster.
     """
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     mean: bool = True
     profile: bool = True

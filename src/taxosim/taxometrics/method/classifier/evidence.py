@@ -11,7 +11,6 @@ from taxosim.taxometrics.method.classifier.statistics import (
     FEWEST_CASES,
     MEAN_R,
     SD_OF_R,
-    TIED,
     Array,
     statistics_of,
 )
@@ -56,8 +55,7 @@ class Evidence:
         self.probability = float(bundled().probability(found)[0])
         self._unfamiliar = bundled().is_unfamiliar(found)[0] or found[0, SD_OF_R] > _MOST_SD_OF_R
         # The less the data can show, the more taxa get a middling probability.
-        coarse = found[0, TIED] > 0.49
-        self.dimension_below = min(0.17 if coarse else 0.35, len(x) * float(found[0, MEAN_R]) / 650)
+        self.dimension_below = min(0.24, len(x) * float(found[0, MEAN_R]) / 650)
         self._simulated: dict[tuple[float, float], tuple[float, float]] = {}
 
     @cached_property

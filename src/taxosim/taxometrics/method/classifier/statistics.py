@@ -18,8 +18,8 @@ so that more cases do not turn a small misfit into evidence."""
 
 COUNT = 144
 """How many statistics there are."""
-MEAN_R, SD_OF_R, TIED = 3, 5, 9
-"""Where the rank correlations' mean and SD stand, and the chance that two cases' scores tie."""
+MEAN_R, SD_OF_R = 3, 5
+"""Where the rank correlations' mean and SD stand."""
 
 _DEGREES = 4
 _ODD = np.array([True, False, True, False, False])

@@ -238,7 +238,6 @@ def _build(
         timeout=timeout,
     )
     check_readers(study, outline.tables)
-    check_domains(steps, design, parameters)
     return study
 
 
@@ -256,7 +255,7 @@ def check_steps(steps: Sequence[Step]) -> None:
 
 
 def check_readers(study: Study, tables: Mapping[str, Any]) -> None:
-    """Every value that a step or a table needs is given, and every given value is used.
+    """Every value that a step or a table needs is given and suits it, and every given one is used.
 
     An unused one is mostly a misspelling, for which a default would stand in unnoticed.
     """
@@ -272,6 +271,7 @@ def check_readers(study: Study, tables: Mapping[str, Any]) -> None:
                 near = get_close_matches(name, unread, n=1)
                 hint = f"; is {given[near[0]]} a misspelling of it?" if near else ""
                 raise InputError(f"parameters.{name} is missing: {step.key} needs it{hint}")
+    check_domains(steps, study.design, parameters)  # a step names a wrong value better than a table
     # Only now: workers import this module too, and have no use for the kinds of table.
     from taxosim.simulation.tables.spec import check_tables
 

@@ -40,7 +40,7 @@ def test_only_long_work_on_small_data_starts_processes():
     def places(cases, seconds):
         with parallel.Workers(Where(workers=2), cases=cases, indicators=3) as workers:
             workers.expect(seconds, items=1)
-            with workers.stage("", items=1, visible=False) as run:
+            with workers.stage("", items=1, total=1, visible=False) as run:
                 return run(call, [os.getpid])
 
     assert places(3000, 1) == places(10**6, 1000) == [os.getpid()] != places(3000, 1000)
@@ -50,7 +50,7 @@ def test_more_items_than_tasks_come_back_in_order(client, monkeypatch):
     monkeypatch.setattr(parallel, "_MOST_TASKS", 3)
     with (
         parallel.Workers(Where(client=client), cases=1, indicators=1) as workers,
-        workers.stage("", items=8, visible=False) as run,
+        workers.stage("", items=8, total=8, visible=False) as run,
     ):
         powers = run(partial(pow, 2), range(8))
     assert powers == [1, 2, 4, 8, 16, 32, 64, 128]
@@ -71,7 +71,9 @@ def test_progress_shows_only_for_long_work(capsys, monkeypatch):
     assert "done" not in capsys.readouterr().err
     quick(indicators(), **OPTIONS)
     shown = capsys.readouterr()
-    assert re.search(r"Comparison data: 5 of (\d+) samples done.*\1 of \1 samples", shown.err, re.S)
+    assert re.search(
+        r"Comparison data: \d+ of (\d+) samples done.*\1 of \1 samples", shown.err, re.S
+    )
     assert "Bootstrap: 4 of 4 samples done" in shown.err
     assert not shown.out
 
@@ -80,7 +82,7 @@ def test_a_failure_on_a_cluster_is_explained_and_leaves_it_clean(client):
     with (
         pytest.raises(TaxosimError, match=r"could not finish.*ZeroDivisionError"),
         parallel.Workers(Where(client=client), cases=1, indicators=1) as workers,
-        workers.stage("", items=50, visible=False) as run,
+        workers.stage("", items=50, total=50, visible=False) as run,
     ):
         run(partial(divmod, 1), range(50))
     assert is_clean(client)

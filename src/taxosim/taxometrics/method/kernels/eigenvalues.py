@@ -33,22 +33,22 @@ _MOST_STEPS = 60
 _COMPLETE = 1e-10
 """Below this squared subdiagonal entry, further rows could add nothing that float32 holds."""
 _SETTLED = 4e-6
-"""Less than ``_CONVERGED``: rounding can give T a root twice, and Laguerre then slows down."""
 _MOST_REFLECTED = 10
-_START, _Q, _Y, _DIAGONAL, _BELOW = range(5)
+_Y, _DIAGONAL, _BELOW, _BASIS = range(4)
+"""The rows of the working memory. Lanczos's unit vectors start at the last."""
 
 
 @allocating
 def new_work(m: int) -> Array:
-    """Working memory for matrices of order m, with the unit vector at which Lanczos starts.
+    """Working memory for matrices of order m, with Lanczos's first vector.
 
     That is near the usual eigenvector, all ones, but shares no symmetry with any data.
     """
-    work, square = empty((5, 4 * m + 4, WIDE), np.float32), 0.0
+    work, square = empty((_BASIS + m, m, WIDE), np.float32), 0.0
     for i in range(m):
         square += (1 + 0.1 * math.sin(i * i)) ** 2
     for i in range(m):
-        store(work, (_START, i, 0), full_wide((1 + 0.1 * math.sin(i * i)) / math.sqrt(square)))
+        store(work, (_BASIS, i, 0), full_wide((1 + 0.1 * math.sin(i * i)) / math.sqrt(square)))
     return work
 
 
@@ -93,33 +93,38 @@ def _householder(a: Array, scale: Vector, work: Array) -> None:
 
 
 @inlined
-def _next_row(a: Array, work: Array) -> tuple[Vector, Vector]:
-    """Add a·q to y and take out what lies along q. Returns that, and the square of the rest."""
+def _add_product(a: Array, work: Array, at: int) -> None:
+    """Add a·q to y, where q is this row of the working memory."""
     m = len(a)
     for i in range(m & 1, m, 2):  # two rows at a time, which share their loads of q and y
-        q, next_q = load_wide(work, (_Q, i, 0)), load_wide(work, (_Q, i + 1, 0))
+        q, next_q = load_wide(work, (at, i, 0)), load_wide(work, (at, i + 1, 0))
         row = load_wide(work, (_Y, i, 0)) + load_wide(a, (i + 1, i, 0)) * next_q
         next_row = load_wide(work, (_Y, i + 1, 0)) + load_wide(a, (i + 1, i, 0)) * q
         for j in range(i):
             upper, lower = load_wide(a, (i, j, 0)), load_wide(a, (i + 1, j, 0))
-            row += upper * load_wide(work, (_Q, j, 0))
-            next_row += lower * load_wide(work, (_Q, j, 0))
+            row += upper * load_wide(work, (at, j, 0))
+            next_row += lower * load_wide(work, (at, j, 0))
             store(work, (_Y, j, 0), load_wide(work, (_Y, j, 0)) + upper * q + lower * next_q)
         store(work, (_Y, i, 0), row)
         store(work, (_Y, i + 1, 0), next_row)
+
+
+@inlined
+def _take_out(work: Array, at: int) -> tuple[Vector, Vector]:
+    """Take from y what lies along this unit vector. Returns that, and the square of the rest."""
     along = rest = full_wide(0.0)
-    for i in range(m):
-        along += load_wide(work, (_Y, i, 0)) * load_wide(work, (_Q, i, 0))
-    for i in range(m):
-        y = load_wide(work, (_Y, i, 0)) - along * load_wide(work, (_Q, i, 0))
+    for i in range(work.shape[1]):
+        along += load_wide(work, (_Y, i, 0)) * load_wide(work, (at, i, 0))
+    for i in range(work.shape[1]):
+        y = load_wide(work, (_Y, i, 0)) - along * load_wide(work, (at, i, 0))
         store(work, (_Y, i, 0), y)
         rest += y * y
     return along, rest
 
 
 @inlined
-def _largest_root(work: Array, rows: int, x: Vector, last_step: float) -> Vector:
-    """Of T, from an x above it, until no lane moves by ``last_step``."""
+def _largest_root(work: Array, rows: int, x: Vector) -> Vector:
+    """Of T, from an x above it."""
     for _ in range(_MOST_STEPS):
         # The pivots q of x·I − T multiply to the characteristic polynomial p, so sums of q′/q
         # and q″/q give the derivatives of log p.
@@ -139,7 +144,7 @@ def _largest_root(work: Array, rows: int, x: Vector, last_step: float) -> Vector
         spread = sqrt(maximum((rows - 1) * (rows * second - first * first), 0.0))
         step = where(lowest > 1e-7, rows / (first + spread), 0.0)
         x -= step
-        if most(step) < last_step:
+        if most(step) < _CONVERGED:
             break
     return x
 
@@ -168,26 +173,29 @@ def _lanczos(a: Array, scale: Vector, top: Vector, work: Array) -> Vector:
     m, x = len(a), top
     lacking = top * (m / (m - 1))
     for i in range(m):
-        store(work, (_Q, i, 0), top * load_wide(work, (_START, i, 0)))
         store(work, (_Y, i, 0), full_wide(0.0))
-    for rows in range(1, work.shape[1]):
-        along, rest = _next_row(a, work)
-        store(work, (_DIAGONAL, rows - 1, 0), along * scale)
-        below = where(rest * scale * scale > _COMPLETE, rest * scale * scale, 0.0)
-        store(work, (_BELOW, rows - 1, 0), below)
+    for row in range(m):
+        _add_product(a, work, _BASIS + row)
+        along, rest = _take_out(work, _BASIS + row)
+        below = rest * scale * scale
+        store(work, (_DIAGONAL, row, 0), along * scale)
+        store(work, (_BELOW, row, 0), below)
         lacking -= along * scale * along * scale + 2.0 * below
-        if rows >= 5 and rows % 2:
-            x = _largest_root(work, rows, top, _SETTLED)
-            below = where(_nothing_above(work, rows, x + _SETTLED, lacking), 0.0, below)
-            if most(below) == 0:
+        if row == m - 1 or (row >= 4 and row % 2 == 0):
+            x = _largest_root(work, row + 1, top)
+            below = where(_nothing_above(work, row + 1, x + _SETTLED, lacking), 0.0, below)
+            if row == m - 1 or most(below) < _COMPLETE:
                 break
-            store(work, (_BELOW, rows - 1, 0), below)
-        length = where(below > 0.0, sqrt(rest), 0.0)  # a lane that is done goes on with zeros
-        inverse = where(below > 0.0, 1.0 / length, 0.0)
+        # Rounding brings earlier directions back, and T would then count their squares twice.
+        for earlier in range(row + 1):
+            rest = _take_out(work, _BASIS + earlier)[1]
+        below = minimum(below, rest * scale * scale)
+        going = below > _COMPLETE  # a lane that is done goes on with zeros
+        store(work, (_BELOW, row, 0), where(going, below, 0.0))
+        length, inverse = where(going, sqrt(rest), 0.0), where(going, 1.0 / sqrt(rest), 0.0)
         for i in range(m):
-            q = load_wide(work, (_Q, i, 0))
-            store(work, (_Q, i, 0), load_wide(work, (_Y, i, 0)) * inverse)
-            store(work, (_Y, i, 0), 0.0 - length * q)
+            store(work, (_BASIS + row + 1, i, 0), load_wide(work, (_Y, i, 0)) * inverse)
+            store(work, (_Y, i, 0), 0.0 - length * load_wide(work, (_BASIS + row, i, 0)))
     return x
 
 
@@ -204,4 +212,4 @@ def largest_eigenvalues(a: Array, squares: Vector, work: Array) -> Vector:
     if m > _MOST_REFLECTED:
         return bound * _lanczos(a, scale, top, work)
     _householder(a, scale, work)
-    return bound * _largest_root(work, m, top, _CONVERGED)
+    return bound * _largest_root(work, m, top)

@@ -104,6 +104,15 @@ def test_profile_summary_equals_that_of_r(example):
     )
 
 
+@pytest.mark.parametrize(
+    ("values", "samples", "largest"), [(3000, 100, 8), (3000, 10_000, 1), (500_000, 10, 1)]
+)
+def test_large_work_is_not_kept_in_memory_for_several_populations(values, samples, largest):
+    parts = profile.profile_parts(RATES, values, samples)
+    assert max(map(len, parts)) == largest
+    assert_array_equal(np.concatenate(parts), RATES)
+
+
 def test_five_aggregates():
     found = profile.aggregates(np.array([0.25, 0.5, 0.75]), np.array([0.6, 0.7, 0.2]), 0.25, 1)
     assert_allclose(

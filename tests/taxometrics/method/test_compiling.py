@@ -97,13 +97,26 @@ def compile_here(modules, queue, compile=compiling._compile):
 
 compiling._compile = compile_here
 x = np.random.default_rng(0).normal(size=(300, 4))
-taxosim.analyze(x + x[:, :1], comparison_samples=2)
+taxosim.analyze(x + x[:, :1], comparison_samples=2, workers=2)
 """
 
 
 @pytest.mark.slow
+def test_kernels_are_compiled_where_no_other_process_can_start(tmp_path):
+    script = f"""
+import sys
+from taxosim.taxometrics.method.kernels.compiling import load_kernels
+sys.executable = "missing"
+load_kernels("factors", "ranking", cores=2)
+{SCRIPT}"""
+    empty = {"TAXOSIM_CACHE": str(tmp_path), "TMPDIR": str(tmp_path)}
+    shown = subprocess.check_output([sys.executable, "-c", script], env=os.environ | empty)
+    assert shown == b"[0.5 0.5 0.5]\n"
+
+
+@pytest.mark.slow
 def test_an_analysis_compiles_what_it_needs_at_once_and_shares_the_work(tmp_path):
-    empty = {"TAXOSIM_CACHE": str(tmp_path), "TMPDIR": str(tmp_path), "NUMBA_NUM_THREADS": "2"}
+    empty = {"TAXOSIM_CACHE": str(tmp_path), "TMPDIR": str(tmp_path)}
     command = [sys.executable, "-c", NEEDED]
     (own,) = subprocess.check_output(command, env=os.environ | empty, text=True).split()
     stored = [path.stem for path in (tmp_path / cache._version()).glob("*.*")]

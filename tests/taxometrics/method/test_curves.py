@@ -76,9 +76,9 @@ def test_every_curve_equals_its_twin(seed, n, k, ratings, lowest_loading, cuts, 
         np.eye(5) - 0.19,  # all negative: the largest eigenvalue is the smallest in size
         np.kron(np.eye(3), [[1, 0.5], [0.5, 1]]),  # the two largest nearly equal
         np.random.default_rng(1).normal(size=(18, 18)),
-        # Lanczos's method takes over from eleven indicators on.
-        np.eye(10) + 0.2,
+        # Lanczos's method takes over from twelve indicators on.
         np.eye(11) + 0.2,
+        np.eye(12) + 0.2,
         np.eye(30),  # where the method often pauses at the second largest
         np.eye(12) - 0.08,
         np.kron(np.eye(2), np.eye(7) + 0.3),

@@ -11,6 +11,7 @@ import numpy as np
 from taxosim.errors import InputError, unknown
 from taxosim.options import named, takes
 from taxosim.pages.formats import one_line
+from taxosim.simulation.clusters import usable_cores
 from taxosim.taxometrics.analysis.options import AnalyzeOptions
 from taxosim.taxometrics.analysis.parallel import Workers
 from taxosim.taxometrics.analysis.result import AnalysisResult
@@ -155,7 +156,7 @@ class _Plan:
             check_cases(settings, n)
         except InputError as error:
             raise TooFew(str(error)) from None
-        prepare(settings)
+        prepare(settings, cores=options.workers or usable_cores())
         self._cases, self._options, self._notes = cases, options, notes
         self.shape = n, k
         self._given = _given_taxon(cases, options, notes)

@@ -10,6 +10,7 @@ from pydantic import create_model, model_serializer, model_validator
 from taxosim.errors import InputError
 from taxosim.options import declared
 from taxosim.simulation.blocks.protocol import AnalysisBlock
+from taxosim.simulation.clusters import usable_cores
 from taxosim.simulation.variables import Domain, Label, Output
 from taxosim.taxometrics.blocks.generators import extremes
 from taxosim.taxometrics.method.indicators import Floats, Group, Indicators
@@ -105,7 +106,10 @@ class Taxometric(_WithCurveOptions):
         import taxosim.taxometrics.method.assessment  # noqa: F401  (so that no sample waits for it)
         from taxosim.taxometrics.method.ccfi import prepare
 
-        prepare(self.settings, *[for_estimating_groups(self.settings, 3)] * self.estimates_groups)
+        # Groups are estimated from the fewest indicators that the procedures allow, or from more.
+        fewest = max(PROCEDURES[key].fewest_indicators for key in self.procedures)
+        estimating = [for_estimating_groups(self.settings, k) for k in (fewest, 3)]
+        prepare(self.settings, *estimating * self.estimates_groups, cores=usable_cores())
 
     def curves_of(self, x: Floats, *, panels: bool = False) -> "DataCurves":
         """The curves of these indicators."""

@@ -76,7 +76,9 @@ class Setup:
     @property
     def profile_parts(self) -> list[Floats]:
         """The profile's base rates, as the items of a ``Map``."""
-        return [] if self.profile is None else profile_parts(self.profile, self.x.size)
+        if self.profile is None:
+            return []
+        return profile_parts(self.profile, self.x.size, self.settings.comparison_samples)
 
     def putative_taxon(self, data: Indicators) -> Group:
         """The given taxon, or the classification at the given base rate."""
@@ -128,10 +130,6 @@ class Findings:
     diagnostics: "Diagnostics"
 
 
-def _simulate(curves: DataCurves, item: tuple[Population, Seeds]) -> CurveSet:
-    return curves.simulate(*item)
-
-
 def _redraws(setup: Setup) -> Floats:
     """Each comparison sample's weight in each bootstrap resample of them.
 
@@ -159,11 +157,12 @@ class Diagnostics:
     """How far the CCFIs can be trusted. Each answer is computed when it is first asked for.
 
     ``profile`` has the fits at the base rates, for the samples and then for each redraw of them.
+    The populations are large, so they are not kept, but fitted again to ``taxon``.
     """
 
     setup: Setup
-    curves: DataCurves
-    drawn: dict[str, tuple[Population, Seeds]]
+    taxon: Group
+    seeds: dict[str, Seeds]
     simulated: dict[str, CurveSet]
     profile: Floats | None
 
@@ -172,9 +171,10 @@ class Diagnostics:
         """The CCFIs' Monte Carlo errors against each dimension; none from one sample."""
         if not len(weights := _redraws(self.setup)):
             return {}
+        curves = DataCurves(Indicators(self.setup.x), self.setup.settings)
 
         def fits(structure: Structure) -> Floats:
-            return self.curves.fit(self.simulated[structure.name], weights)[1:]
+            return curves.fit(self.simulated[structure.name], weights)[1:]
 
         categorical = fits(CATEGORICAL) if self.profile is None else self.profile[1:]
         index = partial(_index, self.setup.profile)
@@ -186,10 +186,11 @@ class Diagnostics:
     @cached_property
     def misfits(self) -> dict[str, Misfit]:
         """The absolute fit of each population."""
-        return {
-            name: _misfit(self.curves, samples, *self.drawn[name])
-            for name, samples in self.simulated.items()
-        }
+        curves, found = DataCurves(Indicators(self.setup.x), self.setup.settings), {}
+        for each in (*self.setup.dimensions, CATEGORICAL):
+            drawn = each.fit(curves.data, self.taxon), self.seeds[each.name]
+            found[each.name] = _misfit(curves, self.simulated[each.name], *drawn)
+        return found
 
 
 def assess(
@@ -206,14 +207,15 @@ def assess(
     setup = setup.rows(order)
     curves = DataCurves(Indicators(setup.x), setup.settings)
     data, seeds, rates = curves.data, curves.seeds(rng), setup.profile
-    drawn = {each.name: (each.fit(data, None), seeds) for each in setup.dimensions}
-    found = parallel_map(partial(_simulate, curves), list(drawn.values()))
-    simulated: dict[str, CurveSet] = dict(zip(drawn, found, strict=True))
+    used = {each.name: seeds for each in setup.dimensions}
+    dimensions = [each.fit(data, None) for each in setup.dimensions]
+    found = parallel_map(partial(curves.simulate, seeds=seeds), dimensions)
+    simulated: dict[str, CurveSet] = dict(zip(used, found, strict=True))
     fits = {name: curves.fit(samples) for name, samples in simulated.items()}
 
     def simulate_taxon(taxon: Group, seeds: Seeds) -> CurveSet:
-        drawn[CATEGORICAL.name] = CATEGORICAL.fit(data, taxon), seeds
-        simulated[CATEGORICAL.name] = curves.simulate(*drawn[CATEGORICAL.name])
+        used[CATEGORICAL.name] = seeds
+        simulated[CATEGORICAL.name] = curves.simulate(CATEGORICAL.fit(data, taxon), seeds)
         return simulated[CATEGORICAL.name]
 
     if rates is None:
@@ -254,7 +256,7 @@ def assess(
         weighted_base_rates=weighted,
         observed=curves.observed,
         simulated=simulated,
-        diagnostics=Diagnostics(setup, curves, drawn, simulated, profile),
+        diagnostics=Diagnostics(setup, taxon, used, simulated, profile),
     )
 
 

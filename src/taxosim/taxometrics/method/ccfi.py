@@ -51,10 +51,11 @@ def with_mean(values: Floats) -> Floats:
     return np.concatenate([values, values.mean(axis=0, keepdims=True)])
 
 
-def prepare(*settings: Settings) -> None:
+def prepare(*settings: Settings, cores: int) -> None:
     """Load the kernels that these settings need, before threads or workers wait for them."""
     own = [name for each in settings for used in chosen(each) for name in used.kernels]
-    load_kernels(*own[:1], "copula", *own[1:], "sampling", "factors", "ranking")  # slowest first
+    slowest_first = *own[:1], "copula", *own[1:], "sampling", "factors", "ranking"
+    load_kernels(*slowest_first, cores=cores)
 
 
 class Misfit(NamedTuple):

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, wraps
 from importlib import import_module
 from typing import Any, TypeVar, cast
@@ -37,6 +37,7 @@ _OPTIONS = {
 _KERNELS: dict[str, list[tuple[Any, str]]] = {}
 """Each imported module's kernels, with their signatures."""
 _LOADING = threading.Lock()
+_QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 _MOST_PROCESSES = 4
 """More would only wait for the largest kernel."""
 
@@ -94,7 +95,7 @@ def kernel(signature: str) -> Callable[[Function], Function]:
 
 
 @cache
-def load_kernels(*modules: str) -> None:
+def load_kernels(*modules: str, cores: int = 1) -> None:
     """Load these modules' kernels, and compile those that this machine has not seen, in order."""
     kernels = _kernels_of(modules)
 
@@ -106,7 +107,7 @@ def load_kernels(*modules: str) -> None:
             with turn_to_compile():
                 if places := missing():  # unless another process has compiled them meanwhile
                     _announce()
-                    _compile_on_all_cores(modules, places)
+                    _compile_together(modules, places, cores)
         for compiled, signature in kernels:
             if not compiled.overloads:
                 compiled.compile(signature)
@@ -121,20 +122,22 @@ def _kernels_of(modules: Sequence[str]) -> list[tuple[Any, str]]:
 
 @cache
 def _announce() -> None:
-    print("Compiling the kernels, once for this machine...", file=sys.stderr, flush=True)
+    print("Compiling what this needs, once for this machine...", file=sys.stderr, flush=True)
 
 
-def _compile_on_all_cores(modules: Sequence[str], places: list[int]) -> None:
+def _compile_together(modules: Sequence[str], places: list[int], cores: int) -> None:
     """Other processes take kernels from the same queue as this one, and put them in the cache."""
     queue, end = os.pipe()
     os.write(end, bytes(places))
     os.close(end)
     script = f"import sys; from {__name__} import _compile; _compile(sys.argv[1:], 0)"
-    command, quiet = [sys.executable, "-P", "-c", script, *modules], subprocess.DEVNULL
+    command = [sys.executable, "-P", "-c", script, *modules]
+    same_path = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with ExitStack() as stack:
         stack.callback(os.close, queue)
-        for _ in range(1, min(numba.config.NUMBA_NUM_THREADS, len(places), _MOST_PROCESSES)):
-            stack.enter_context(subprocess.Popen(command, stdin=queue, stdout=quiet, stderr=quiet))
+        for _ in range(1, min(cores, len(places), _MOST_PROCESSES)):
+            with suppress(OSError):  # what no other process takes is left for this one
+                stack.enter_context(subprocess.Popen(command, stdin=queue, env=same_path, **_QUIET))
         _compile(modules, queue)
 
 

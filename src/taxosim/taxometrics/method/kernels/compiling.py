@@ -130,7 +130,8 @@ def _compile_together(modules: Sequence[str], places: list[int], cores: int) -> 
     queue, end = os.pipe()
     os.write(end, bytes(places))
     os.close(end)
-    script = f"import sys; from {__name__} import _compile; _compile(sys.argv[1:], 0)"
+    # This process waits for the others, so they leave without tidying up their memory.
+    script = f"import os, sys, {__name__} as it; it._compile(sys.argv[1:], 0); os._exit(0)"
     command = [sys.executable, "-P", "-c", script, *modules]
     same_path = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with ExitStack() as stack:
@@ -151,6 +152,11 @@ def _compile(modules: Sequence[str], queue: int) -> None:
     finally:
         if collecting:
             gc.enable()
+
+
+# CPython keeps frames in blocks of 16 kB, and maps and unmaps one whenever calls cross its end, as
+# the compiler's do all the time (gh-142183). One large frame gets a block with room for them all.
+_compile.__code__ = _compile.__code__.replace(co_stacksize=2**16)
 
 
 def _empty(_: Any, shape: Any, dtype: Any) -> Any:

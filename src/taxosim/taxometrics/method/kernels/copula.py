@@ -169,7 +169,8 @@ def fit_mixtures(
     normal, loadings = empty((k, k, LANES), np.float64), empty((k, k, LANES), np.float64)
     members, at = empty((2, n), np.uint32), np.int64(0)
     for batch in range(0, 2 * len(taxa), LANES):
-        groups, factors = min(2 * len(taxa) - batch, LANES), 0
+        groups = min(2 * len(taxa) - batch, LANES)
+        factors: Whole = np.int64(0)
         for a in range(k):
             for b in range(k):
                 for lane in range(LANES):

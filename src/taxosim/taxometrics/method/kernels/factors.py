@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from taxosim.taxometrics.method.kernels.compiling import Array, empty, inlined, inner, kernel
+from taxosim.taxometrics.method.kernels.compiling import Array, Whole, empty, inlined, inner, kernel
 from taxosim.taxometrics.method.kernels.vectors import (
     WIDE,
     Vector,
@@ -149,7 +149,7 @@ def _move(r: Array, loadings: Array, a: int, f: int, before: Vector, step: Vecto
 
 
 @inner
-def fit_factors(r: Array, loadings: Array, factors: int) -> None:
+def fit_factors(r: Array, loadings: Array, factors: Whole) -> None:
     """Improve ``loadings[factor, indicator]`` until they best reproduce r, which they replace.
 
     The last axis of both has sixteen matrices. One with fewer ``factors`` has zeros for the rest.

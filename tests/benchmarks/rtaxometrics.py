@@ -5,7 +5,7 @@
 R needs about a quarter of an hour for all four rows. Our time is that of the whole
 ``taxosim.analyze`` call, with warm kernels and the classic CCFI only. It includes the screening of
 columns. Neither side computes its data check (R's ``CheckData``), and we do not ask for the Monte
-Carlo errors or the absolute fit, which R lacks.
+Carlo errors or the absolute fit, which R lacks. A profile prepares those errors all the same.
 """
 
 import argparse

@@ -108,7 +108,7 @@ def test_a_bad_parameter_is_named(key, value, message):
 def test_a_classifier_trained_on_a_run_tells_clear_structures_apart(tmp_path):
     small = {"parameters.n": 1200, "parameters.k": 5}
     taxosim.run("verdict_training", samples=1000, overrides=small, workers=1, out=tmp_path / "run")
-    assert training.train(tmp_path / "run", tmp_path / "weights.npz") == 6000
+    assert training.train(tmp_path / "run", tmp_path / "weights.npz") == 8000
     clear = [sample(models.SeveralClasses, each, 200, classes=2, validity=4) for each in STRUCTURES]
     found = statistics_of(np.array(clear).mT)
     taxon, dimension = Classifier.load(tmp_path / "weights.npz").probability(found)

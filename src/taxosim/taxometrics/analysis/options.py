@@ -30,6 +30,9 @@ Codes = str | float | Iterable[str | float] | Mapping[str, Any] | None
 Scales = str | Iterable[str] | Iterable[Iterable[str]] | None
 """A scale's answers from lowest to highest, as a list or as text with commas; or several scales."""
 
+_Seed = Annotated[int, Checked("The same seed, the same result.", "S")]
+_Progress = Annotated[bool, Option("Show the progress of long work.", command_line=False)]
+
 _MOST_RESAMPLES = 10_000
 _OF_COLUMNS = ("columns", "sums", "scale", "reverse", "missing", "covariates", "keep")
 _data = partial(Option, panel="Indicators", repeated=list)
@@ -153,11 +156,11 @@ class AnalyzeOptions(Where, CurveOptions, VariantOptions, FileOptions, ProfileOp
         int | None, Checked("Resamples for standard errors and intervals.", "N", panel="Procedures")
     ] = None
     sensitivity: Annotated[bool, _procedures("Repeat the analysis under other choices.")] = False
-    seed: Annotated[int, Checked("The same seed, the same result.", "S")] = 1
+    seed: _Seed = 1
     out: Annotated[
         str | os.PathLike[str] | None, Option("Write a report, figures and tables here.", "DIR")
     ] = None
-    progress: Annotated[bool, Option("Show the progress of long work.", command_line=False)] = True
+    progress: _Progress = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -271,11 +274,11 @@ class PowerOptions(_Planned):
     samples: Annotated[
         int, Checked("Data sets of each structure at each size.", "N", limits=(10, 100_000))
     ] = 200
-    seed: Annotated[int, Checked("The same seed, the same result.", "S")] = 1
+    seed: _Seed = 1
     out: Annotated[
         str | os.PathLike[str] | None, Option("Write the table and a figure here.", "DIR")
     ] = None
-    progress: Annotated[bool, Option("Show the progress of long work.", command_line=False)] = True
+    progress: _Progress = True
 
     def __post_init__(self) -> None:
         check_values(self)

@@ -70,9 +70,6 @@ class Workers(ExitStack):
     @contextmanager
     def stage(self, name: str, *, items: int, total: int, visible: bool) -> Iterator[Map]:
         """A parallel map that shows its progress through ``items`` items, of ``total`` samples."""
-        if not visible:
-            yield partial(self._map, lambda count: None)
-            return
         done = 0
 
         def advance(count: int) -> None:
@@ -81,7 +78,7 @@ class Workers(ExitStack):
             note = self._pool.waiting() if self._pool and not count else None
             progress.update(done * total // items, total, note=note)
 
-        with closing(Progress(name, visible=True, delay=_QUIET_SECONDS)) as progress:
+        with closing(Progress(name, visible=visible, delay=_QUIET_SECONDS)) as progress:
             yield partial(self._map, advance)
             progress.finish(done * total // items, total)
 

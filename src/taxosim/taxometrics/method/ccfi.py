@@ -112,7 +112,7 @@ class DataCurves:
                 others = redraws.astype(np.float32) @ curves.y[..., 0, :]
                 means = np.concatenate([means[..., None, :], others], axis=-2)
             fits.append(PROCEDURES[key].fit(self._averaged[key], (curves.x, means), self.settings))
-        return np.concatenate([fit[..., None] for fit in fits], axis=-1)
+        return np.stack(fits, axis=-1)
 
     def fit_at(self, seeds: Seeds, redraws: Floats | None, base_rates: Floats) -> Floats:
         """Some points of a profile: a ``fit`` to the categorical population at each base rate."""

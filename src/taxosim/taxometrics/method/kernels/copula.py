@@ -19,6 +19,7 @@ from taxosim.taxometrics.method.kernels.compiling import (
     kernel,
 )
 from taxosim.taxometrics.method.kernels.factors import correlate, diagonalise, dot, fit_factors
+from taxosim.taxometrics.method.kernels.sampling import padded
 from taxosim.taxometrics.method.kernels.vectors import LANES, WIDE, full_wide, load_wide, store
 
 TERMS = 24
@@ -96,7 +97,7 @@ def _describe(
     for each eigenvalue of the observed correlations above 1, and at least one.
     """
     k, size = len(observed), members.size
-    rows = empty((k + 2, (size + 2 * WIDE - 1) // WIDE * WIDE), np.float32)
+    rows = empty((k + 2, padded(size)), np.float32)
     for j in range(k + 1):
         centre = _value(observed[j, size // 2]) if j < k else np.float32(0.0)
         for i in range(size):
@@ -184,7 +185,7 @@ def fit_mixtures(
                 own = members[group, : stop - first], split[p, :, first:stop]
                 found = _describe(values, *own, steps, at, normal[..., lane], loadings[..., lane])
                 factors = max(factors, found)
-            at += (stop - first + 2 * WIDE - 1) // WIDE * WIDE
+            at += padded(stop - first)
         fit_factors(normal, loadings, factors)
         for lane in range(groups):
             _cholesky(normal[..., lane], roots[(batch + lane) // 2, lane % 2])

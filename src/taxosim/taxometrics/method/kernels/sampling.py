@@ -11,6 +11,7 @@ look-up fetches both.
 import threading
 
 import numpy as np
+from numba.extending import register_jitable
 
 from taxosim.taxometrics.method.kernels.compiling import Array, empty, inner, kernel
 from taxosim.taxometrics.method.kernels.normals import fill_normals, normal_tail
@@ -34,6 +35,7 @@ _THREAD = threading.local()
 _MOST_KEPT = 2**26
 
 
+@register_jitable  # type: ignore[untyped-decorator]
 def padded(n: int) -> int:
     """The row length for n cases: room for a wide vector that starts at any case."""
     return (n + 2 * WIDE - 1) // WIDE * WIDE

@@ -33,13 +33,13 @@ def _curves(samples: Samples, data: Indicators, settings: Settings, panels: bool
     return {"lmode": Curves(x, y.reshape(*shape, 1, -1))}
 
 
-def _fit(data: Curve, others: Curve, settings: Settings) -> Floats:
+def _fit(data: Curve, simulated: Curve, settings: Settings) -> Floats:
     from taxosim.taxometrics.method.kernels.nearest import nearest_fits
 
     if settings.lmode_fit == "grid":
-        return vertical_fit(data, others, settings)
-    rows = (each.reshape(-1, each.shape[-1]) for each in others)
-    return nearest_fits(*data, *rows).reshape(others[1].shape[:-1])
+        return vertical_fit(data, simulated, settings)
+    rows = (each.reshape(-1, each.shape[-1]) for each in simulated)
+    return nearest_fits(*data, *rows).reshape(simulated[1].shape[:-1])
 
 
 def modes(x: Floats, y: Floats, settings: Settings) -> list[float]:

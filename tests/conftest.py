@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from taxosim.simulation.clusters import Where, connect
+from taxosim.clusters import Where, connect
 
 
 def pytest_configure():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.commands import invoke
-from tests.simulation.engine.support import command
+from tests.simulation.support import command
 
 CODE = """
 import time, taxosim

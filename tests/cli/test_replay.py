@@ -7,7 +7,7 @@ import pytest
 
 import taxosim
 from taxosim.errors import InputError
-from taxosim.simulation.engine.replay import data_frame
+from taxosim.simulation.inspection.replay import data_frame
 from tests.cli.commands import invoke
 
 CODE = """
@@ -69,6 +69,18 @@ def test_a_failed_sample_shows_its_traceback_or_that_it_runs_now(run, monkeypatc
     assert "It runs now, but failed in the run: ValueError: one case" in result.out
 
 
+@pytest.mark.parametrize("block", ['@taxosim.block(outputs="total"', "@taxosim.block("])
+def test_what_is_declared_not_to_repeat_is_not_compared(client, tmp_path, block):
+    code = CODE.replace("@taxosim.block\n", "@taxosim.block()\n").replace("os, ", "os, time, ")
+    code = code.replace(f"{block})", f"{block}, repeatable=False)".replace("(, ", "("))
+    (tmp_path / "sums.py").write_text(code.replace('("DRIFT" in os.environ)', "time.time_ns()"))
+    (tmp_path / "sums.toml").write_text(SPEC)
+    taxosim.run(tmp_path / "sums.toml", out=tmp_path / "run", client=client)
+    result = invoke("replay", tmp_path / "run", 0)
+    assert result.code == 0
+    assert "Not compared, as declared not to repeat" in result.out
+
+
 def test_a_sample_that_is_not_stored_is_not_called_equal(run, tmp_path):
     shutil.copytree(run.path, tmp_path / "run")
     (tmp_path / "run/cube.zarr/total/c.0").unlink()
@@ -95,12 +107,12 @@ def test_bad_input_is_refused(run, words, message):
 
 def test_changed_code_is_refused_but_the_run_stays_readable(run):
     code = run.path.parent / "sums.py"
-    code.write_text(CODE + "\nprint()")
+    code.write_text(CODE.replace(".sum() +", ".max() +"))
     try:
         for words in (["replay", run.path, 0], ["resume", run.path]):
             result = invoke(*words)
             assert result.code == 2
-            assert "source.sums.py" in result.err
+            assert "sums.py, line 12: + return" in result.err
         assert invoke("status", run.path).code == invoke("table", run.path).code == 0
     finally:
         code.write_text(CODE)

@@ -13,8 +13,8 @@ import pytest
 import xarray as xr
 
 import taxosim
-from tests.simulation.clusters.watching import running, until
-from tests.simulation.engine.support import (
+from tests.clusters.watching import running, until
+from tests.simulation.support import (
     TAXOSIM,
     TOY,
     assert_done_samples_equal,
@@ -91,7 +91,7 @@ def test_bad_input_creates_nothing(tmp_path, words, named):
 
 
 def test_status_imports_nothing_heavy():
-    stored = TOY.parents[1] / "store/format1"
+    stored = TOY.parent / "store/format1"
     done = command("status", stored, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "6 done, 2 failed, 4 pending" in done.stdout

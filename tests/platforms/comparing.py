@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import taxosim
-from tests.simulation.clusters.watching import running
+from tests.clusters.watching import running
 
 MAIN = "from taxosim.cli.app import main; main()"
 

@@ -5,6 +5,8 @@ import json
 import pytest
 
 import taxosim
+from tests.clusters.studies import assert_same_cube, write_study
+from tests.clusters.watching import until
 from tests.platforms.comparing import (
     HERE,
     MAIN,
@@ -13,8 +15,6 @@ from tests.platforms.comparing import (
     assert_same_study,
 )
 from tests.platforms.wine import PROGRAMS, windows_in
-from tests.simulation.clusters.studies import assert_same_cube, write_study
-from tests.simulation.clusters.watching import until
 from tests.systems import require, short_folder
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -91,12 +91,12 @@ def test_printed_commands_can_be_pasted_into_cmd(windows, tmp_path):
 
 
 DEAD = """
-from taxosim.simulation.clusters.local.processes import WorkerProcesses
-from taxosim.simulation.clusters.pool import Orders
+from taxosim.clusters.local.processes import WorkerProcesses
+from taxosim.clusters.pool import Invitation
 workers = WorkerProcesses(1, print)
-workers._workers[0].process.kill()
-workers._workers[0].process.wait()
-workers.dispatch(Orders(scheduler="", certificate="", key=""))
+workers._workers[0]._process.kill()
+workers._workers[0]._process.wait()
+workers.invite(Invitation(scheduler="", certificate="", key=""))
 workers.close()
 print(workers.alive())
 """

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.simulation.engine.support import command
+from tests.simulation.support import command
 
 CODE = """
 import taxosim

@@ -19,7 +19,7 @@ def analyze(
     as_json: Json = False,
 ) -> None:
     """Is the latent structure of your data categorical or dimensional?"""
-    from taxosim.simulation.engine.stopping import stopping
+    from taxosim.stopping import stopping
 
     with stopping(None):
         # Searching the libraries for garbage as they load would take a sixth of a usual analysis.

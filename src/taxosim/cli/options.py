@@ -53,7 +53,7 @@ def _for_typer(parameter: inspect.Parameter, option: Option) -> inspect.Paramete
     look = typer.Option(
         flag,
         metavar=option.metavar,
-        help=option.help + " Repeatable." * bool(option.repeated),
+        help=f"{option.help} Repeatable." if option.repeated else option.help,
         show_default=default is not False,
         rich_help_panel=option.panel,
     )

@@ -11,7 +11,7 @@ from taxosim.cli.options import RunFolder
 from taxosim.errors import InputError, TaxosimError, printable
 
 if TYPE_CHECKING:
-    from taxosim.simulation.engine.replay import Replay
+    from taxosim.simulation.inspection.replay import Replay
     from taxosim.simulation.variables import Output
 
 _SHOWN = 8
@@ -27,11 +27,11 @@ def replay(
         Path | None, typer.Option(metavar="FILE", help="Save its curves as .pdf, .svg or .png.")
     ] = None,
 ) -> None:
-    """Recompute one sample here, and say whether it equals what is stored.
+    """Recompute one sample, and say whether it equals what is stored.
 
     This runs the study's blocks, so replay only a run whose code you trust.
     """
-    from taxosim.simulation.engine.replay import replay_sample
+    from taxosim.simulation.inspection.replay import replay_sample
     from taxosim.simulation.runs import Run
 
     _check_file("--data", data, (".csv",))
@@ -67,6 +67,8 @@ def _describe(replayed: "Replay", sample: int) -> Iterator[str]:
     else:
         verdict = "differs from" if differing else "equals"
         rest = f" Not stored yet: {', '.join(pending)}." if pending else ""
+        if others := [key for key, _ in steps if key not in study.pipeline.repeatable_outputs]:
+            rest += f" Not compared, as declared not to repeat: {', '.join(others)}."
         yield f"Sample {sample} of {study.name} {verdict} what is stored.{rest}"
     width = max(len(variable.name) for variable in study.variables)
     failures = replayed.batch.incidents.failures
@@ -83,7 +85,7 @@ def _describe(replayed: "Replay", sample: int) -> Iterator[str]:
     for failure in dict.fromkeys(failures.values()):
         key = next(key for (_, key), each in failures.items() if each == failure)
         yield f"It fails in {key}:"
-        yield from failure.traceback.splitlines()
+        yield from (failure.traceback or failure.cause).splitlines()
     if replayed.stored_failure and not failures:
         yield f"It runs now, but failed in the run: {replayed.stored_failure.cause}"
 
@@ -101,7 +103,7 @@ def _save_data(replayed: "Replay", sample: int, path: Path) -> None:
     from taxosim.pages.folder import replacing_file
     from taxosim.pages.formats import defuse
     from taxosim.simulation.blocks.pipeline import cause_of
-    from taxosim.simulation.engine.replay import data_frame
+    from taxosim.simulation.inspection.replay import data_frame
 
     try:
         data = replayed.study.data(sample)

@@ -12,8 +12,8 @@ import typer
 
 import taxosim
 from taxosim.cli.options import Json, RunFolder, with_options
+from taxosim.durations import format_duration
 from taxosim.errors import InputError, TaxosimError, printable
-from taxosim.simulation.durations import format_duration
 from taxosim.simulation.options import ResumeOptions, RunOptions
 
 _SHOWN = 10
@@ -45,7 +45,7 @@ def merge(
     ] = False,
 ) -> None:
     """Make one run from shards or partial runs, which stay as they are."""
-    from taxosim.simulation.engine.environment import NUMERICAL_LIBRARIES
+    from taxosim.environment import NUMERICAL_LIBRARIES
 
     merged = taxosim.merge(folders, out, allow_differences=allow_differences)
     legs = merged.provenance["legs"]

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from taxosim.cli.options import with_options
+from taxosim.clusters import job_script
+from taxosim.durations import format_duration
 from taxosim.errors import InputError, TaxosimError, unknown
-from taxosim.simulation.clusters import job_script
-from taxosim.simulation.durations import format_duration
 from taxosim.simulation.options import PlanOptions
 
 if TYPE_CHECKING:
-    from taxosim.simulation.engine.plan import Plan
-    from taxosim.simulation.study import Study
+    from taxosim.simulation.inspection.plan import Plan
 
 
 @with_options(PlanOptions)
@@ -28,18 +27,15 @@ def plan(
     ] = None,
 ) -> None:
     """Check a spec, and estimate tasks, core-hours and disk from a few timed samples."""
-    from taxosim.simulation.engine.plan import plan_study
+    from taxosim.simulation.driver.precision import Until
+    from taxosim.simulation.inspection.plan import plan_study
     from taxosim.simulation.study import study_from
 
     given = PlanOptions(**options)
-    study, forecast = study_from(given), []
+    study = study_from(given)
     script = job_script(cluster) if cluster else None
-    if given.until:
-        from taxosim.simulation.engine.until import Until, sized
-
-        size, words = Until.of(study, given.until, capped=given.sets_size).forecast(study)
-        study, forecast = sized(study, size), [("until", words)]
-    estimate = plan_study(study)
+    until = Until.of(study, given.until, capped=given.sets_size) if given.until else None
+    estimate = plan_study(study, until)
     for cause, count in Counter(item.cause for item in estimate.failures.values()).most_common(5):
         print(f"{count:,} of {estimate.timed:,} timed samples failed: {cause}", file=sys.stderr)
     if len(estimate.failures) == estimate.timed:
@@ -47,15 +43,18 @@ def plan(
             f"every timed sample failed. Sample 0:\n{estimate.failures[0].traceback}"
         )
     print(study.name if study.title == study.name else f"{study.name}: {study.title}")
-    for label, text in [*forecast, *_rows(study, estimate)]:
+    for label, text in _rows(estimate):
         print(f"  {label:<10} {text}")
     if script:
         print(f"\nEach job of {cluster} runs:\n\n{script.rstrip()}")
 
 
-def _rows(study: "Study", estimate: "Plan") -> Iterator[tuple[str, str]]:
+def _rows(estimate: "Plan") -> Iterator[tuple[str, str]]:
     from rich.filesize import decimal
 
+    if estimate.forecast:
+        yield "until", estimate.forecast
+    study = estimate.study
     cells = len(study.design.cells)
     each, rest = divmod(study.samples, cells)
     spread = f", {each:,}{f' or {each + 1:,}' if rest else ''} in each of {cells:,} cells"

@@ -14,7 +14,7 @@ from taxosim.taxometrics.analysis.options import PowerOptions
 @with_options(PowerOptions)
 def power(options: dict[str, Any], as_json: Json = False) -> None:
     """How often would the verdict be right, at the sample sizes that you plan?"""
-    from taxosim.simulation.engine.stopping import stopping
+    from taxosim.stopping import stopping
 
     with stopping(None):
         from taxosim.pages.formats import render

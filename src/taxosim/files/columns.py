@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from taxosim.errors import InputError
 from taxosim.options import named
+from taxosim.text import first_few
 
 # A column's kind shows in its first values, and regular expressions over millions are slow.
 _GLANCE = 2000
@@ -102,9 +103,7 @@ def plain(word: object) -> str:
 
 def listing(names: Iterable[str], most: int = 8) -> str:
     """Names in quotes, for a message."""
-    listed = list(names)
-    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(map(repr, listed[:most])) + more
+    return first_few(map(repr, names), most)
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:

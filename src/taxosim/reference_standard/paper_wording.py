@@ -15,7 +15,8 @@ from taxosim.reference_standard.models.decision import (
 )
 from taxosim.reference_standard.models.description_length import description_length
 from taxosim.reference_standard.models.fit import Fit
-from taxosim.reference_standard.wording import p_is, short
+from taxosim.reference_standard.wording import p_is
+from taxosim.text import short
 
 
 def reason(decision: Decision, detectable: float | None) -> str:

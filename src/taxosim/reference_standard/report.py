@@ -8,11 +8,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from taxosim.pages.figures import save_figure
-from taxosim.pages.folder import Files, replacing
+from taxosim.pages.folder import Files
 from taxosim.pages.html import render_page
+from taxosim.pages.saving import save_report
 from taxosim.reference_standard import summary
-from taxosim.reference_standard.wording import short
+from taxosim.text import short
 
 if TYPE_CHECKING:
     from taxosim.reference_standard.result import ReferenceResult
@@ -43,13 +43,8 @@ def save_reference(result: ReferenceResult, folder: str | os.PathLike[str]) -> P
         figures=figures,
         version=version("taxosim"),
     )
-    with replacing(folder, REFERENCE) as scratch:
-        for ending, text in [
-            ("html", html),
-            ("json", json.dumps(result.to_dict(), indent=2) + "\n"),
-        ]:
-            (scratch / f"reference.{ending}").write_text(text, encoding="utf-8")
-        for name, figure in figures.items():
-            for ending in ("pdf", "png"):
-                save_figure(figure, scratch / f"{name}.{ending}")
-    return Path(folder).expanduser() / "reference.html"
+    texts = {
+        "reference.html": html,
+        "reference.json": json.dumps(result.to_dict(), indent=2) + "\n",
+    }
+    return save_report(folder, REFERENCE, texts, {}, figures)

@@ -10,7 +10,8 @@ import pandas as pd
 
 from taxosim.pages.formats import text_table
 from taxosim.reference_standard.models.model import ACCURACIES
-from taxosim.reference_standard.wording import answer, p_is, p_value, short
+from taxosim.reference_standard.wording import answer, p_is, p_value
+from taxosim.text import short
 
 if TYPE_CHECKING:
     from taxosim.reference_standard.result import (

@@ -10,14 +10,10 @@ from taxosim.reference_standard.models.decision import (
     ReferenceVerdict,
 )
 from taxosim.reference_standard.models.verdict import MEDIOCRE_REFERENCE, Comparison
+from taxosim.text import short
 
 if TYPE_CHECKING:
     from taxosim.reference_standard.result import RandomEffects, ReferenceResult
-
-
-def short(value: float, digits: int = 3) -> str:
-    """A proportion as journals print it: .637."""
-    return f"{value:.{digits}f}".removeprefix("0")
 
 
 def p_value(p: float) -> str:

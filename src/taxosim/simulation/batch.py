@@ -5,21 +5,25 @@ step of each sample is pending, done or failed on its own.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from taxosim.simulation.variables import Output
 
 PENDING, DONE, FAILED = 0, 1, 2
 GENERATOR = "data"
+DATA = ""
+"""The name under which a check's summary of the data stands among a batch's values."""
 
 Steps = Mapping[str, Sequence[str]]
 """The variables that each step fills. The generator is first, and has the conditions too."""
 Rows = NDArray[np.intp]
+Place = tuple[int, int]
+"""A sample, and the position of a step."""
 
 
 @dataclass(frozen=True)
@@ -31,17 +35,35 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Handling:
-    """How a batch is computed, apart from its numbers."""
+class Work:
+    """Some samples to compute."""
 
+    samples: NDArray[np.int64]
+    wanted: NDArray[np.bool_]
+    """Shape (samples, steps): the analyses to compute. The generator always runs."""
     seconds: float = math.inf
     """No sample is begun after so long."""
-    skip: Mapping[tuple[int, int], Failure | None] = field(default_factory=dict)
-    """By sample and position: steps that are not run, but have failed so or stay pending."""
-    trial: bool = False
+    skip: Mapping[Place, Failure | None] = field(default_factory=dict)
+    """Steps that are not run, but have failed so or stay pending."""
+    checking: bool = False
+    """Whether this is for a check, which also gets a summary of each sample's data."""
+    strict: bool = False
     """Whether a wrong output is refused, rather than failed."""
-    on_data: Callable[[int, Any], None] | None = None
-    """Is shown each sample's number and data."""
+    backwards: bool = False
+    """Whether each sample's analyses run in reverse order, as far as they do not use each other."""
+
+    @classmethod
+    def of(cls, samples: ArrayLike, wanted: ArrayLike, **options: Any) -> "Work":
+        """``wanted`` may be one row of flags for all samples."""
+        numbers = np.asarray(samples, dtype=np.int64)
+        flags = np.asarray(wanted, dtype=bool)
+        return cls(numbers, np.broadcast_to(flags, (len(numbers), flags.shape[-1])), **options)
+
+    def __getitem__(self, rows: Any) -> "Work":
+        return replace(self, samples=self.samples[rows], wanted=self.wanted[rows])
+
+    def __len__(self) -> int:
+        return len(self.samples)
 
 
 @dataclass
@@ -67,8 +89,10 @@ class Batch:
     status: NDArray[np.int8]
     warned: NDArray[np.bool_]
     incidents: Incidents = field(default_factory=Incidents)
-    seconds: float = 0.0
-    """The processor time of the whole batch."""
+    processor_seconds: float = 0.0
+    wall_seconds: float = 0.0
+    strayed: bool = False
+    """Whether a random generator that outlives the samples was drawn from."""
 
     @classmethod
     def blank(
@@ -78,6 +102,25 @@ class Batch:
         values = {variable.name: variable.blank(len(samples)) for variable in variables}
         status = np.zeros((len(samples), len(steps)), dtype=np.int8)
         return cls(samples, steps, values, status, status.astype(bool))
+
+    @classmethod
+    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
+        """The samples of several batches of one study, one batch after the other."""
+        incidents = Incidents()
+        for batch in batches:
+            incidents.failures |= batch.incidents.failures
+            incidents.warnings |= batch.incidents.warnings
+        return cls(
+            np.concatenate([batch.samples for batch in batches]),
+            batches[0].steps,
+            {n: np.concatenate([batch.values[n] for batch in batches]) for n in batches[0].values},
+            np.concatenate([batch.status for batch in batches]),
+            np.concatenate([batch.warned for batch in batches]),
+            incidents,
+            sum(batch.processor_seconds for batch in batches),
+            sum(batch.wall_seconds for batch in batches),
+            any(batch.strayed for batch in batches),
+        )
 
     @property
     def failures(self) -> dict[int, Failure]:
@@ -102,7 +145,7 @@ class Batch:
             self.status[row, column] = FAILED
             self.incidents.failures[int(self.samples[row]), keys[column]] = failure
 
-    def part(self, rows: slice | Rows) -> "Batch":
+    def part(self, rows: slice | Rows | NDArray[np.bool_]) -> "Batch":
         """Some of the samples. A slice shares its arrays and incidents with the whole."""
         return replace(
             self,
@@ -153,8 +196,3 @@ def overall(status: NDArray[np.int8]) -> NDArray[np.int8]:
     for column in status.T[1:]:
         worst, finished = np.maximum(worst, column), finished & (column != PENDING)
     return np.where(finished, worst, np.int8(PENDING))
-
-
-def same_values(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    """Whether two arrays are equal, bit for bit but for the kind of NaN."""
-    return np.array_equal(first, second, equal_nan=first.dtype.kind == "f")

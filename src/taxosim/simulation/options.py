@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from os import PathLike
 from typing import Annotated, Any
 
+from taxosim.clusters import Where
 from taxosim.options import Option
-from taxosim.simulation.clusters import Where
 from taxosim.simulation.spec.overrides import parse_settings
 
 Samples = Annotated[
@@ -64,9 +64,17 @@ class DriverOptions(Where):
     redo: Annotated[
         str | Sequence[str] | None,
         Option(
-            "Replace the stored results of this analysis, as after a fix.", "NAME", repeated=list
+            "Replace the stored results of this analysis, as after a fix; `data` replaces all.",
+            "NAME",
+            repeated=list,
         ),
     ] = None
+    keep_rest: Annotated[
+        bool,
+        Option(
+            "Your word that an edit leaves alone all blocks that are not redone. It is recorded."
+        ),
+    ] = False
     allow_differences: Annotated[
         bool,
         Option("Go on where known samples come out differently, as another processor can cause."),

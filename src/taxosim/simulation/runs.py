@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from taxosim.errors import InputError, unknown
 from taxosim.simulation.batch import FAILED, Failure
 from taxosim.simulation.store.folder import Folder
-from taxosim.simulation.store.incidents import LOST, read_incidents
-from taxosim.simulation.store.manifest import Manifest, load_manifest
+from taxosim.simulation.store.incidents import LOST
+from taxosim.simulation.store.loading import load_manifest
+from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.store.summary import provenance, summarise
 from taxosim.simulation.store.verification import check_chunk
 
@@ -76,7 +77,7 @@ class Run:
         marks = check_chunk(self._folder, manifest, index).status[row]
         for key, status in zip(manifest.steps, marks, strict=True):
             if status == FAILED and (analysis is None or key == f"analysis.{analysis}"):
-                causes = read_incidents(self._folder, manifest, index).failures
+                causes = manifest.read_incidents(self._folder, index).failures
                 return causes.get((sample, key), LOST)
         return None
 

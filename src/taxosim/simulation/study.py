@@ -2,34 +2,50 @@
 
 import json
 import math
+import pickle
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from taxosim import environment
+from taxosim.durations import parse_time_limit
 from taxosim.errors import InputError
+from taxosim.nesting import check_depth
 from taxosim.options import takes
-from taxosim.simulation.batch import Batch, Handling
-from taxosim.simulation.blocks.data_files import read_files
-from taxosim.simulation.blocks.library import Library
-from taxosim.simulation.blocks.pipeline import Pipeline, Wanted
-from taxosim.simulation.blocks.recording import result_variables
-from taxosim.simulation.blocks.sources import digest
-from taxosim.simulation.blocks.steps import Step, parse_step, with_files
+from taxosim.simulation.batch import Batch, Work
+from taxosim.simulation.blocks.outputs import result_variables
+from taxosim.simulation.blocks.parsing import entries_of, find_codes, parse_steps
+from taxosim.simulation.blocks.pipeline import Pipeline
+from taxosim.simulation.blocks.steps import Step
 from taxosim.simulation.blocks.streams import Addressing
-from taxosim.simulation.durations import parse_time_limit
 from taxosim.simulation.options import StudyOptions
+from taxosim.simulation.runner.describing import describe
+from taxosim.simulation.runner.pool import borrowed
+from taxosim.simulation.runner.runner import PackedStudy
+from taxosim.simulation.runner.serving import Server
 from taxosim.simulation.spec.design import Design, parse_design
-from taxosim.simulation.spec.nesting import check_depth
 from taxosim.simulation.spec.overrides import apply_overrides
 from taxosim.simulation.spec.parameters import Parameter, parse_parameter
 from taxosim.simulation.spec.reading import Outline, check_overrides, find_spec, plain, read_spec
-from taxosim.simulation.spec.validation import validated
+from taxosim.simulation.store.chunks import ANALYSIS_STATUS, DATA_STATUS, chunk_length
+from taxosim.simulation.store.folder import Folder
+from taxosim.simulation.store.manifest import Manifest
+from taxosim.simulation.usercode.code import digest
+from taxosim.simulation.usercode.data_files import DataFiles, read_files
+from taxosim.simulation.usercode.library import Library
+from taxosim.simulation.usercode.python import pickling
 from taxosim.simulation.variables import Domain, Label, Output
+from taxosim.validation import validated
+
+_ONE_BATCH = threading.Lock()
+"""Python's warning filters are the whole process's."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,16 +65,26 @@ class Study:
     """Users' code for the run folder to keep, by relative file name."""
     origin: str | None
     """The folder from which the spec's file names count, if it names any."""
-    design: Design
-    parameters: dict[str, Parameter]
     pipeline: Pipeline
-    timeout: float = math.inf
-    """The seconds that one block may take on one sample of a run."""
+    files: DataFiles
+    timeout: float
+    """The seconds that one block may take on one sample."""
+    token: str
 
     @property
-    def needs_runner(self) -> bool:
-        """Whether its blocks must run in a process of their own, which can be watched and ended."""
-        return self.pipeline.has_functions or self.timeout < math.inf
+    def design(self) -> Design:
+        return self.pipeline.addressing.design
+
+    @property
+    def parameters(self) -> Mapping[str, Parameter]:
+        return self.pipeline.parameters
+
+    @cached_property
+    def packed(self) -> PackedStudy:
+        pipeline, steps = pickle.dumps(self.pipeline), tuple(self.pipeline.outputs)
+        return PackedStudy(
+            self.files, pipeline, steps, len(self.design.cells), self.timeout, token=self.token
+        )
 
     @property
     def factors(self) -> dict[str, tuple[Label, ...]]:
@@ -73,11 +99,7 @@ class Study:
 
     @property
     def fingerprint(self) -> dict[str, str]:
-        """All that decides the numbers and their place in the cube, by dotted key."""
-        return self.fingerprint_in(format_1=False)
-
-    def fingerprint_in(self, *, format_1: bool) -> dict[str, str]:
-        """The fingerprint, or what a run of format 1 holds in its place."""
+        """All that decides the numbers and their place in the cube, but users' code and files."""
         found = {"seed": str(self.seed), "streams": str(self.pipeline.addressing.version)}
         found |= {f"design.{name}": json.dumps(levels) for name, levels in self.factors.items()}
         if self.spec.get("exclude"):
@@ -86,7 +108,7 @@ class Study:
         for parameter in self.parameters.values():
             found |= parameter.fingerprint()
         for step in self.pipeline.steps:
-            own = step.file_fingerprint() if format_1 else {**step.fingerprint, **self._ends(step)}
+            own = {**step.fingerprint, **self._ends(step)}
             found |= {f"{step.key}.{key}": text for key, text in own.items()}
             found[f"{step.key}.outputs"] = ", ".join(sorted(self.pipeline.outputs[step.key]))
         return found
@@ -99,45 +121,58 @@ class Study:
             for x in step.outputs
         }
 
-    def addressed(self, version: int) -> "Study":
-        """The study with the random streams of this version, as a stored run may have them."""
-        addressing = replace(self.pipeline.addressing, version=version)
+    def manifest(self) -> Manifest:
+        """That of a run which nobody has worked on yet."""
+        return Manifest(
+            # Overrides move these keys, and equal runs should be equal byte for byte.
+            spec={"name": self.name, "seed": self.seed, "samples": self.samples, **self.spec},
+            fingerprint=self.fingerprint,
+            origin=self.origin,
+            sources=dict(self.sources),
+            variables=self.variables,
+            chunk_length=chunk_length(self.variables),
+            versions=environment.versions(),
+            legs=[],
+            outputs=self.pipeline.outputs,
+            requested=self.samples,
+            unrepeatable=[step.key for step in self.pipeline.steps if not step.repeatable],
+            files=dict(self.files.digests),
+        )
+
+    def sized(self, samples: int) -> "Study":
+        return replace(self, samples=samples, spec={**self.spec, "samples": samples})
+
+    def as_in(self, run: Manifest) -> "Study":
+        """With the kind of random streams that the run was begun with."""
+        addressing = replace(self.pipeline.addressing, version=int(run.fingerprint["streams"]))
         return replace(self, pipeline=replace(self.pipeline, addressing=addressing))
 
-    def design_values(self, samples: ArrayLike) -> dict[str, NDArray[Any]]:
-        """The factors and parameters of some samples."""
-        index = np.asarray(samples, dtype=np.int64)
-        values = self.design.values(index)
-        if self.parameters:
-            addresses, cells = self.pipeline.addressing.of(index), index % len(self.design.cells)
-            for name, parameter in self.parameters.items():
-                values[name] = parameter.draw(addresses.words(f"parameters.{name}"), cells)
-        return values
-
-    def compute(
-        self, samples: ArrayLike, wanted: Wanted = None, handling: Handling | None = None
-    ) -> Batch:
+    def compute(self, samples: ArrayLike, wanted: ArrayLike | None = None) -> Batch:
         """The results of some samples. An exception fails one analysis of one sample.
 
         ``wanted`` has a flag for each sample and step.
         """
-        index = np.asarray(samples, dtype=np.int64)
-        return self.pipeline.compute(
-            index, self.design_values(index), wanted, handling or Handling()
-        )
+        work = Work.of(samples, [True] * len(self.pipeline.steps) if wanted is None else wanted)
+        if not self.pipeline.codes:
+            with _ONE_BATCH:
+                return self.pipeline.compute(work)
+        with borrowed(self.packed) as runner:
+            return runner.compute_all(work).batch
 
     def data(self, sample: int) -> Any:
         """One sample's data, as its analyses get them."""
-        return self.pipeline.data(np.array([sample]), self.design_values([sample]))
+        if not self.pipeline.codes:
+            with _ONE_BATCH:
+                return self.pipeline.data(sample)
+        with borrowed(self.packed) as runner:
+            data, error = pickling.loads(runner.call(Server.data, int(sample)))
+        if error:
+            raise error
+        return data
 
     def figures(self, sample: int) -> dict[str, Any]:
         """A matplotlib figure of one sample from each analysis that draws one, by its name."""
-        return self.pipeline.figures(np.array([sample]), self.design_values([sample]))
-
-    def prepare(self) -> None:
-        """Let the blocks do their one-off work."""
-        for step in self.pipeline.steps:
-            step.prepare()
+        return self.pipeline.figures(sample, self.data(sample))
 
 
 @takes(StudyOptions)
@@ -171,17 +206,12 @@ def study_from(options: StudyOptions) -> Study:
     return _build(spec, Library(folder))
 
 
-def restore_study(
-    spec: Mapping[str, Any],
-    sources: Mapping[str, str],
-    origin: str | None,
-    samples: int | None = None,
-    files: Mapping[str, Path] | None = None,
-) -> Study:
-    """The study of a stored run, with users' files as they are now, or as ``sources`` and
-    ``files`` have those that are gone. The caller compares fingerprints."""
-    spec = _changed(spec, {} if samples is None else {"samples": samples})
-    return _build(spec, Library(Path(origin or "."), sources), files)
+def restore_study(folder: Folder, run: Manifest, samples: int | None = None) -> Study:
+    """The study of a run, with users' files as they are now, or as it has those that are gone."""
+    spec = _changed(run.spec, {} if samples is None else {"samples": samples})
+    return _build(spec, Library(Path(run.origin or "."), run.sources), run.copies(folder)).as_in(
+        run
+    )
 
 
 def _changed(spec: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -191,20 +221,32 @@ def _changed(spec: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str,
     return apply_overrides(kept, overrides)
 
 
-def _frozen(entry: Any, key: str, library: Library) -> Any:
-    """An entry of a spec from Python, with text in the place of a function object."""
-    if isinstance(entry, list | tuple):
-        return [_frozen(item, f"{key}.{index}", library) for index, item in enumerate(entry)]
-    if isinstance(entry, Mapping) and callable(entry.get("use")):
-        return {**entry, "use": library.freeze(entry["use"], f"{key}.use")}
-    return entry
+def _frozen(spec: Mapping[str, Any], library: Library) -> dict[str, Any]:
+    """A spec from Python, with text in the place of each function object."""
+    listed = spec.get("analysis")
+    analyses = list(listed) if isinstance(listed, list | tuple) else []
+    entries = {"data": spec.get("data")} | {f"analysis.{at}": x for at, x in enumerate(analyses)}
+    uses = {key: entry.get("use") for key, entry in entries.items() if isinstance(entry, Mapping)}
+    functions = {f"{key}.use": use for key, use in uses.items() if callable(use)}
+    if not functions:
+        return dict(spec)
+    frozen = library.freeze(functions, [use for use in uses.values() if isinstance(use, str)])
+    data, *analyses = (
+        {**entry, "use": frozen[f"{key}.use"]} if f"{key}.use" in frozen else entry  # type: ignore[dict-item]
+        for key, entry in entries.items()
+    )
+    return {
+        **spec,
+        **({"data": data} if data else {}),
+        **({"analysis": analyses} if analyses else {}),
+    }
 
 
 def _build(
     given: Mapping[str, Any], library: Library, stored_files: Mapping[str, Path] | None = None
 ) -> Study:
     check_depth(given, "the spec")
-    spec = plain({key: _frozen(value, key, library) for key, value in given.items()})
+    spec = plain(_frozen(given, library))
     if isinstance(spec.get("analysis"), dict):
         raise InputError("analysis: must be a list; in TOML, start each with [[analysis]]")
     outline = validated(Outline, spec)
@@ -216,12 +258,14 @@ def _build(
     }
     known = [*design.factors, *parameters]
     timeout = math.inf if outline.timeout is None else parse_time_limit(outline.timeout, "timeout")
-    files = library.files = read_files(outline.files, library.origin, stored_files or {})
-    parsed: list[Step] = []
-    for entry in (outline.data, *outline.analysis):
-        parsed.append(parse_step(entry, library, design, known, parsed))
-    steps = with_files(parsed, files.digests)
-    check_steps(steps)
+    files = read_files(outline.files, Path(library.origin or "."), stored_files or {})
+    entries = entries_of(spec)
+    codes = find_codes(entries, library)
+    descriptions = describe(codes, packed := PackedStudy(files))
+    for entry in (entry for entry in entries if entry.key in codes):
+        library.note_digest(entry.use, descriptions[entry.key].digest)
+    steps = parse_steps(entries, codes, descriptions, design, known)
+    variables = tuple(result_variables(steps, known))
     study = Study(
         name=outline.name,
         title=outline.title or outline.name,
@@ -230,28 +274,16 @@ def _build(
         spec=spec,
         sources=library.sources,
         origin=str(library.origin) if library.sources or outline.files else None,
-        design=design,
-        parameters=parameters,
-        pipeline=Pipeline(
-            Addressing(outline.seed, design), steps, tuple(result_variables(steps, known)), files
-        ),
+        pipeline=Pipeline(Addressing(outline.seed, design), parameters, steps, variables, codes),
+        files=files,
         timeout=timeout,
+        token=packed.token,
     )
+    for name in (name for variable in study.variables for name in (variable.name, *variable.dims)):
+        if name.lower() in (ANALYSIS_STATUS, DATA_STATUS):
+            raise InputError(f"the name {name!r} is reserved; choose another")
     check_readers(study, outline.tables)
     return study
-
-
-def check_steps(steps: Sequence[Step]) -> None:
-    """Analyses need names of their own, because their random streams go by name."""
-    keys = [step.key for step in steps]
-    for key in keys:
-        if keys.count(key) > 1:
-            raise InputError(
-                f"{key} is listed twice. Keep the two apart with a prefix for the outputs of "
-                'one, such as prefix = "other_", or with a name for each'
-            )
-    if not any(step.outputs for step in steps):
-        raise InputError("analysis is missing: the study would store no result")
 
 
 def check_readers(study: Study, tables: Mapping[str, Any]) -> None:
@@ -272,7 +304,7 @@ def check_readers(study: Study, tables: Mapping[str, Any]) -> None:
                 hint = f"; is {given[near[0]]} a misspelling of it?" if near else ""
                 raise InputError(f"parameters.{name} is missing: {step.key} needs it{hint}")
     check_domains(steps, study.design, parameters)  # a step names a wrong value better than a table
-    # Only now: workers import this module too, and have no use for the kinds of table.
+    # Only now, so that the runner need not wait for this process to import the kinds of table.
     from taxosim.simulation.tables.spec import check_tables
 
     tabulated = check_tables(tables, study.variables)

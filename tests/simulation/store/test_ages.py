@@ -9,11 +9,10 @@ import pytest
 import xarray as xr
 
 import taxosim
-from taxosim.simulation.engine.admission import new_manifest
 from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.seals import digests
 from taxosim.simulation.store.writer import Writer
-from tests.simulation.engine.support import assert_counted_equal, counts, cube_files, mix, toy
+from tests.simulation.support import assert_counted_equal, counts, cube_files, mix, toy
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +53,7 @@ def test_a_digest_notices_signs_swaps_and_last_digits():
 
 
 def test_a_run_of_the_largest_size_begins_with_few_files(tmp_path):
-    manifest = new_manifest(taxosim.load_study(toy()))
+    manifest = taxosim.load_study(toy()).manifest()
     manifest = replace(manifest, spec={**manifest.spec, "samples": 100_000_000})
     manifest.save(Folder(tmp_path))
     writer = Writer(Folder(tmp_path), manifest, manifest.size)

@@ -8,7 +8,7 @@ import pytest
 
 import taxosim
 from taxosim.errors import TaxosimError
-from tests.simulation.engine.support import (
+from tests.simulation.support import (
     assert_done_samples_equal,
     counts,
     cube_files,

@@ -16,7 +16,7 @@ from taxosim.simulation.store.chunks import chunk_length, encode
 from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.study import restore_study
 from tests.cli.commands import invoke
-from tests.simulation.engine.support import counts, files
+from tests.simulation.support import counts, files
 
 STORED = Path(__file__).with_name("format1")
 
@@ -64,10 +64,10 @@ def test_xarray_alone_reads_the_same_cube_without_a_warning():
 
 @pytest.mark.parametrize("name", ["run.json", "cube.zarr/zarr.json"])
 def test_a_newer_format_is_refused(copy, name):
-    edit(copy / name, lambda found: found.get("attributes", found).update(format_version=3))
+    edit(copy / name, lambda found: found.get("attributes", found).update(format_version=4))
     before = files(copy)
     for use in (taxosim.open, taxosim.resume):
-        with pytest.raises(InputError, match=r"format version 3.*Upgrade taxosim"):
+        with pytest.raises(InputError, match=r"format version 4.*Upgrade taxosim"):
             use(copy)
     assert files(copy) == before
 
@@ -134,17 +134,9 @@ def test_a_run_of_format_1_takes_no_new_level_and_no_edited_code(unfinished, mon
     with pytest.raises(InputError, match="begun in format 1 cannot change"):
         taxosim.run(spec, out=unfinished, overrides={"design.n": [4, 8, 16]})
     code.write_text(code.read_text().replace("mu + ", "mu - "))
-    with pytest.raises(InputError, match="generator has changed"):
+    with pytest.raises(InputError, match="redo='data'"):
         taxosim.resume(unfinished)
     assert files(unfinished) == before
-
-
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="it holds bytecode of Python 3.11")
-def test_a_finished_run_of_format_1_is_not_converted_for_nothing(tmp_path):
-    copy = shutil.copytree(STORED.with_name("format1_notebook"), tmp_path / "run")
-    before = files(copy)
-    taxosim.resume(copy)
-    assert files(copy) == before
 
 
 def test_a_run_of_format_2_opens_whole_and_has_todays_numbers(tmp_path):
@@ -155,7 +147,7 @@ def test_a_run_of_format_2_opens_whole_and_has_todays_numbers(tmp_path):
     assert (status["pending"], status["damaged"]) == (15, [])
     assert status["analyses"]["describe"]["done"] == 15 > status["analyses"]["fragile"]["done"]
     assert status["failures"][0]["cause"] == "ArithmeticError: no convergence"
-    study = restore_study(run.spec, run.manifest.sources, str(tmp_path))
+    study = restore_study(Folder(copy), run.manifest)
     np.testing.assert_allclose(cube["mean"][:15], study.compute(range(15)).values["mean"], 1e-12)
 
     # With other checksums, it is the stored digests that must vouch for the samples.

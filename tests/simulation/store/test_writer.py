@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 
 import taxosim
-from taxosim.simulation.engine.admission import new_manifest
 from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.verification import check_chunks
 from taxosim.simulation.store.writer import Writer
-from tests.simulation.engine.support import assert_done_samples_equal, cube_files, toy
+from tests.simulation.support import assert_done_samples_equal, cube_files, toy
 
 STUDY = taxosim.load_study(toy(), samples=6)
-MANIFEST = replace(new_manifest(STUDY), chunk_length=4)
+MANIFEST = replace(STUDY.manifest(), chunk_length=4)
 
 
 class Died(BaseException):

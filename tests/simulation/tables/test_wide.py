@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 import taxosim
 from taxosim.errors import InputError
 from taxosim.tables import compute_table, render
-from tests.simulation.engine.support import toy
+from tests.simulation.support import toy
 from tests.simulation.tables.cubes import make_cube, paper_cube
 from tests.simulation.tables.stored import store
 

@@ -7,7 +7,7 @@ from operator import call
 import pytest
 
 from taxosim import TaxosimError
-from taxosim.simulation.clusters import Where
+from taxosim.clusters import Where
 from taxosim.taxometrics.analysis import parallel
 from tests.taxometrics.analysis.support import indicators, quick
 

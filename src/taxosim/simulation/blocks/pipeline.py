@@ -1,65 +1,76 @@
-"""Running a study's steps over a batch of samples."""
+"""Running a study's steps over a batch of samples. Every sample is computed here."""
 
+import contextvars
 import json
 import re
 import time
 import traceback
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, MutableSequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError
-from taxosim.simulation.batch import DONE, PENDING, Batch, Failure, Handling, step_name, steps_of
-from taxosim.simulation.blocks.data_files import DataFiles
+from taxosim.simulation.batch import DATA, DONE, PENDING, Batch, Failure, Work, step_name, steps_of
+from taxosim.simulation.blocks import summaries
 from taxosim.simulation.blocks.recording import Recorder, WrongOutput, valid_text
-from taxosim.simulation.blocks.shared_state import GLOBAL_GENERATOR, WARNINGS, seed_global
-from taxosim.simulation.blocks.steps import Call, Columns, FunctionStep, Step
-from taxosim.simulation.blocks.streams import Addresses, Addressing, BatchStreams
+from taxosim.simulation.blocks.steps import Step
+from taxosim.simulation.blocks.streams import Addressing, BatchStreams
+from taxosim.simulation.usercode.code import Call, Code, Columns
+from taxosim.simulation.usercode.opened_files import OPENED
+from taxosim.simulation.usercode.python.generators import global_state, renew_global, seed_global
+from taxosim.simulation.usercode.python.modules import with_users_paths
 from taxosim.simulation.variables import Output
 
+if TYPE_CHECKING:
+    from taxosim.simulation.spec.parameters import Parameter
+
 Values = Mapping[str, NDArray[Any]]
-Wanted = NDArray[np.bool_] | None
-"""Shape (samples, steps): the analyses to compute, or None for all. The generator always runs."""
-Bound = tuple[int, str, Call, Call]
-"""A step's position, its key, its call, and what records its result in the batch."""
 _DECIMAL = re.compile(r"(?<![\w.])-?\d+(\.\d+(e[-+]?\d+)?|e[-+]?\d+)(?!\.?\w)|0x[0-9a-f]{6,}")
 
 
 def cause_of(problem: BaseException) -> str:
-    """One line for an exception or warning, without the decimals that differ between samples."""
-    line = next(iter(str(problem).strip().splitlines()), "")
-    cause = f"{type(problem).__name__}: {_DECIMAL.sub('#', line[:1000])}".removesuffix(": ")
-    return valid_text(cause[:200])
+    """An exception or warning on one line, without the decimals that differ between samples."""
+    text = _DECIMAL.sub("#", " ".join(str(problem).split()))
+    return valid_text(f"{type(problem).__name__}: {text}".removesuffix(": "))
 
 
 class EarlierFailure(Exception):
     """An analysis uses the outputs of one that has failed in this sample."""
 
 
+class _Bound(NamedTuple):
+    """A step for one batch."""
+
+    column: int
+    call: Call
+    record: Call
+    filters: list[Any]
+    context: contextvars.Context
+    """It holds numpy's handling of errors."""
+
+
 @dataclass
 class Pipeline:
-    """The generator, then each analysis."""
+    """Each sample's conditions, then the generator, then each analysis."""
 
     addressing: Addressing
+    parameters: Mapping[str, "Parameter"]
     steps: tuple[Step, ...]
     variables: tuple[Output, ...]
-    files: DataFiles = field(default_factory=DataFiles)
+    codes: Mapping[str, Code]
+    """The users' code, by its step's key."""
+    streams: type[BatchStreams] = BatchStreams
     uses_global: bool = False
-    """Whether a user's function has been seen to touch numpy's global generator."""
-    position: Any = field(default_factory=lambda: [0, 0, -1, 0])
+    """Whether a block has been seen to touch numpy's global generator."""
+    position: MutableSequence[int] = field(default_factory=lambda: [0, 0, -1, 0])
     """For a watcher: a count of batches, the sample, the step's position or -1, and the watcher's
     own flag that ends the batch after this sample."""
-
-    @property
-    def has_functions(self) -> bool:
-        """Whether any step is a user's function."""
-        return any(isinstance(step, FunctionStep) for step in self.steps)
 
     @property
     def outputs(self) -> dict[str, list[str]]:
@@ -69,110 +80,123 @@ class Pipeline:
     @property
     def repeatable_outputs(self) -> dict[str, list[str]]:
         """Those that must come out the same whenever a sample is computed."""
-        steps = [step for step in self.steps if step.repeatable and self.steps[0].repeatable]
-        return {step.key: self.outputs[step.key] for step in steps}
+        repeatable = [step.repeatable and self.steps[0].repeatable for step in self.steps]
+        return dict(compress(self.outputs.items(), repeatable))
 
-    def load(self) -> None:
-        """Import the users' code now. What cannot be imported fails its samples later."""
+    def prepare(self) -> None:
+        """Do the steps' one-off work. What cannot be loaded here fails its samples later."""
         for step in self.steps:
-            if isinstance(step, FunctionStep):
-                with self.files.entered(), WARNINGS.caught(), suppress(Exception, SystemExit):
-                    step.code.load()
+            with suppress(Exception, SystemExit):
+                step.prepare()
 
-    def compute(
-        self, samples: NDArray[np.int64], design: Values, wanted: Wanted, handling: Handling
-    ) -> Batch:
+    def conditions(self, samples: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
+        """The factors and parameters of some samples."""
+        design = self.addressing.design
+        values = design.values(samples)
+        if self.parameters:
+            addresses, cells = self.addressing.of(samples), samples % len(design.cells)
+            for name, parameter in self.parameters.items():
+                values[name] = parameter.draw(addresses.words(f"parameters.{name}"), cells)
+        return values
+
+    def compute(self, work: Work, conditions: Values | None = None) -> Batch:
         """The batch, or its first samples. An exception fails its step of that sample."""
-        run = partial(self._run, samples, design, wanted, handling)
-        if not self.has_functions:
-            return run(seeded=False)
-        with self.files.entered():
-            if not self.uses_global:
-                with GLOBAL_GENERATOR.watched() as touched:
-                    batch = run(seeded=False)
-                    if not touched():
-                        return batch
-                self.uses_global = True
-            with GLOBAL_GENERATOR.alone():
-                return run(seeded=True)
+        conditions = self.conditions(work.samples) if conditions is None else conditions
+        if not self.codes:
+            return self._run(work, conditions)
+        # Seeding the global generator for every call is slow, so it is done once that is needed.
+        untouched = renew_global()
+        batch = self._run(work, conditions)
+        if self.uses_global or global_state() == untouched:
+            return batch
+        self.uses_global = True
+        return self.compute(work, conditions)
 
-    def blank(self, samples: NDArray[np.int64], design: Values) -> Batch:
-        """These samples with their conditions, and with every step pending."""
-        steps = steps_of(self.outputs, [*design, *(variable.name for variable in self.variables)])
-        batch = Batch.blank(samples, steps, self.variables)
-        batch.values = {**design, **batch.values}
-        return batch
+    def data(self, sample: int, conditions: Values | None = None) -> Any:
+        """One sample's data."""
+        samples, generator = np.array([sample]), self.steps[0]
+        columns = self._columns(self.conditions(samples) if conditions is None else conditions)
+        streams = self.streams(self.addressing.of(samples), generator.key)
+        call = generator.bind(columns, streams)
+        if self.codes:
+            renew_global()
+            call = _seeded(call, streams)
+        with warnings.catch_warnings(record=True), np.errstate():
+            generator.rules.install()
+            try:
+                return call(0, None)
+            finally:
+                OPENED.release()
 
-    def data(self, sample: NDArray[np.int64], design: Values) -> Any:
-        """The data of a batch of one sample."""
-        addresses = self.addressing.of(sample)
-        with self.files.entered(), GLOBAL_GENERATOR.alone(), WARNINGS.caught():
-            return _bind(self.steps[0], addresses, self._columns(design), seeded=True)(0, None)
-
-    def figures(self, sample: NDArray[np.int64], design: Values) -> dict[str, Any]:
-        """The figure of each analysis that draws one, for a batch of one sample."""
-        data, columns = self.data(sample, design), self._columns(design)
-        addresses = self.addressing.of(sample)
+    def figures(self, sample: int, data: Any) -> dict[str, Any]:
+        """The figure of each analysis that draws one."""
+        samples = np.array([sample])
+        columns, addresses = self._columns(self.conditions(samples)), self.addressing.of(samples)
         figures = {
             step_name(step.key): step.plot(data, columns, BatchStreams(addresses, step.key))
             for step in self.steps[1:]
         }
         return {name: figure for name, figure in figures.items() if figure is not None}
 
-    def _run(
-        self,
-        samples: NDArray[np.int64],
-        design: Values,
-        wanted: Wanted,
-        handling: Handling,
-        *,
-        seeded: bool,
-    ) -> Batch:
-        start, position = time.thread_time(), self.position
-        batch = self.blank(samples, design)
-        self._plan(batch, wanted, handling)
-        with WARNINGS.caught() as caught:
-            steps = self._bound(batch, self._columns(design), handling, seeded=seeded)
-            caught.clear()  # What a module warns of on import belongs to no sample.
-            deadline, numbers = time.monotonic() + handling.seconds, samples.tolist()
+    def _run(self, work: Work, conditions: Values) -> Batch:
+        batch, position, caught = self._planned(work, conditions), self.position, list[Warning]()
+
+        def show(message: Any, *_: Any, **__: Any) -> None:
+            if not isinstance(message, ResourceWarning):  # They come whenever garbage is collected.
+                caught.append(message)
+
+        with warnings.catch_warnings(), np.errstate():
+            steps = self._bound(batch, self._columns(conditions), work)
+            start, processor_start = time.perf_counter(), time.process_time()
+            deadline, numbers = start + work.seconds, work.samples.tolist()
             position[0] += 1
-            for row, planned in enumerate(_planned(steps, batch.status == DONE)):
+            for row, planned in enumerate(_each_samples(steps, batch.status == DONE)):
                 data, position[1] = None, numbers[row]
-                for column, key, call, record in planned:
+                for column, call, record, filters, context in planned:
                     position[2] = column
+                    if warnings.filters != filters or warnings.showwarning is not show:
+                        warnings.resetwarnings()
+                        warnings.filters, warnings.showwarning = filters.copy(), show
                     try:
-                        result = call(row, data)
+                        result = context.copy().run(call, row, data)
                         record(row, result)
                         if not column:
                             data = result
                     except (Exception, SystemExit) as error:
-                        if handling.trial and isinstance(error, WrongOutput):
+                        if work.strict and isinstance(error, WrongOutput):
                             position[2] = -1
                             raise InputError(f"{error} (in trial sample {numbers[row]})") from None
                         self._fail(batch, row, column, error)
                     if caught:
                         batch.warned[row, column] = True
                         causes = tuple(dict.fromkeys(map(cause_of, caught)))
-                        batch.incidents.warnings[numbers[row], key] = causes
+                        batch.incidents.warnings[numbers[row], self.steps[column].key] = causes
                         caught.clear()
                     if data is None:
                         break
-                if position[3] or time.monotonic() > deadline:
+                if OPENED.in_use:
+                    OPENED.release()
+                if position[3] or time.perf_counter() > deadline:
                     batch = batch.part(slice(row + 1))
                     break
             position[2] = -1
-        batch.seconds = time.thread_time() - start
+        batch.wall_seconds = time.perf_counter() - start
+        batch.processor_seconds = time.process_time() - processor_start
         return batch
 
-    def _plan(self, batch: Batch, wanted: Wanted, handling: Handling) -> None:
-        """Mark as done each step that is to run: those wanted, and those whose outputs they use."""
-        status, keys = batch.status, list(batch.steps)
-        status[:] = DONE if wanted is None else DONE * wanted
-        status[:, 0] = DONE
+    def _planned(self, work: Work, conditions: Values) -> Batch:
+        """A blank batch in which each step that is to run is marked as done already."""
+        steps = steps_of(self.outputs, [*conditions, *(each.name for each in self.variables)])
+        batch = Batch.blank(work.samples, steps, self.variables)
+        batch.values = {**conditions, **batch.values}
+        if work.checking:
+            batch.values[DATA] = np.full((len(work), summaries.LENGTH), np.nan)
+        status, keys = batch.status, list(steps)
+        status[work.wanted], status[:, 0] = DONE, DONE
         uses = [(at, keys.index(key)) for at, step in enumerate(self.steps) for key in step.needs]
         for later, earlier in reversed(uses):
             status[:, earlier] |= status[:, later]
-        for (sample, column), failure in handling.skip.items():
+        for (sample, column), failure in work.skip.items():
             for row in np.flatnonzero(batch.samples == sample).tolist():
                 columns = [column] if column else np.flatnonzero(status[row]).tolist()
                 status[row, columns] = PENDING
@@ -180,56 +204,60 @@ class Pipeline:
                     batch.fail(row, columns, failure)
         for later, earlier in uses:
             status[status[:, earlier] == PENDING, later] = PENDING
+        return batch
 
-    def _columns(self, design: Values) -> Columns:
+    def _columns(self, conditions: Values) -> Columns:
         lists = self.addressing.design.lists
         return {
             name: list(map(json.loads, values)) if name in lists else values.tolist()
-            for name, values in design.items()
+            for name, values in conditions.items()
         }
 
-    def _bound(
-        self, batch: Batch, columns: Columns, handling: Handling, *, seeded: bool
-    ) -> list[Bound]:
-        addresses, bound = self.addressing.of(batch.samples), []
+    def _bound(self, batch: Batch, columns: Columns, work: Work) -> list[_Bound]:
+        addresses, bound, depths = self.addressing.of(batch.samples), [], dict[str, int]()
         variables = {variable.name: variable for variable in self.variables}
         earlier: dict[str, Any] = {}
         for column, step in enumerate(self.steps):
             given = {name: earlier[name] for names in step.needs.values() for name in names}
+            streams = self.streams(addresses, step.key)
             try:
-                call = _bind(step, addresses, {**columns, **given}, seeded=seeded)
+                call = step.bind({**columns, **given}, streams)
             except (Exception, SystemExit) as error:
                 # Such as a library that this worker lacks: it fails the step in each sample.
                 call = _raising(error)
+            if self.uses_global:
+                call = _seeded(call, streams)
             recorder = Recorder(step, variables, batch.values)
             for output in step.outputs:
                 earlier[step.prefix + output.name] = _Earlier(batch, column, recorder, output.name)
-            record = recorder.record if column else _checking(step, recorder, batch, handling)
-            bound.append((column, step.key, call, record))
+            record = recorder.record if column else _taking_data(step, recorder, batch)
+            step.rules.install()
+            filters, context = list(warnings.filters), contextvars.copy_context()
+            bound.append(_Bound(column, call, record, filters, context))
+            depths[step.key] = max((depths[key] for key in step.needs), default=0) + bool(column)
+        if work.backwards:
+            bound.sort(key=lambda each: (depths[self.steps[each.column].key], -each.column))
         return bound
 
     def _fail(self, batch: Batch, row: int, column: int, error: BaseException) -> None:
-        failure = Failure(cause_of(error), valid_text(traceback.format_exc()))
+        failure = Failure(cause_of(error), valid_text(with_users_paths(traceback.format_exc())))
         rest = np.flatnonzero(batch.status[row] == DONE).tolist()
         batch.fail(row, [column] if column else rest, failure)
-        own = self.outputs[self.steps[column].key]
+        step = self.steps[column]
+        own = {step.prefix + output.name for output in step.outputs}
         for variable in self.variables:
             if variable.name in own:
                 batch.values[variable.name][row] = variable.missing
 
 
-def _planned(steps: list[Bound], marks: NDArray[np.bool_]) -> Iterator[list[Bound]]:
+def _each_samples(steps: list[_Bound], marks: NDArray[np.bool_]) -> Iterator[list[_Bound]]:
     """Each sample's steps. Samples share their lists, which spares the garbage collector."""
     rows = marks.view(f"V{len(steps)}").ravel().tolist()
-    lists = {row: list(compress(steps, row)) for row in set(rows)}
+    lists = {row: [step for step in steps if row[step.column]] for row in set(rows)}
     return map(lists.__getitem__, rows)
 
 
-def _bind(step: Step, addresses: Addresses, columns: Columns, *, seeded: bool) -> Call:
-    streams = BatchStreams(addresses, step.key)
-    call = step.bind(columns, streams)
-    if not (seeded and isinstance(step, FunctionStep)):
-        return call
+def _seeded(call: Call, streams: BatchStreams) -> Call:
     words = streams.words("global")
 
     def seeded_call(row: int, data: Any) -> Any:
@@ -254,16 +282,18 @@ class _Earlier:
         return self.recorder.recorded(row, self.name)
 
 
-def _checking(generator: Step, recorder: Recorder, batch: Batch, handling: Handling) -> Call:
-    def check(row: int, data: Any) -> None:
+def _taking_data(generator: Step, recorder: Recorder, batch: Batch) -> Call:
+    summarised = batch.values.get(DATA)
+
+    def take(row: int, data: Any) -> None:
         if data is None:
             raise WrongOutput("data must return the sample's data, but returned None")
         if generator.outputs:
             recorder.record(row, data)
-        if handling.on_data:
-            handling.on_data(int(batch.samples[row]), data)
+        if summarised is not None:
+            summarised[row] = summaries.summary(data)
 
-    return check
+    return take
 
 
 def _raising(error: BaseException) -> Call:

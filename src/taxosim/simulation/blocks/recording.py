@@ -1,24 +1,18 @@
-"""From the outputs that steps declare to the cube's variables, and from their values to arrays."""
+"""Checking what a step returns, and putting it into a batch's arrays."""
 
-import math
-from collections.abc import Mapping, Sequence, Sized
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from taxosim.errors import InputError
 from taxosim.simulation.blocks.steps import Step
-from taxosim.simulation.spec.reading import plain
-from taxosim.simulation.variables import Label, Output, check_name, distinct_labels
-
-MAX_VALUES = 100_000
+from taxosim.simulation.variables import Label, Output
 
 # What each declared kind accepts: numpy's kinds, its name, and the types that need no closer look.
 _FLAGS = {bool, np.bool_}
-_ACCEPTED: dict[str, tuple[str, str, set[type]]] = {
+ACCEPTED: dict[str, tuple[str, str, set[type]]] = {
     "f": ("fiub", "numbers", {float, np.float64, np.float32, np.int64, *_FLAGS}),
     "i": ("iub", "whole numbers", {np.int64, *_FLAGS}),
     "u": ("iub", "whole numbers", {np.int64, *_FLAGS}),
@@ -29,74 +23,6 @@ _ACCEPTED: dict[str, tuple[str, str, set[type]]] = {
 
 class WrongOutput(Exception):
     """A step returned something else than it declared."""
-
-
-def result_variables(steps: Sequence[Step], given: Sequence[str]) -> list[Output]:
-    """The steps' outputs as the cube holds them: each dimension has the union of its labels."""
-    owners = {name.lower(): "a factor or parameter" for name in given}
-    if len(owners) < len(given):
-        raise InputError(f"parameters: two of the names {', '.join(given)} differ only in case")
-    labels: dict[str, tuple[Label, ...]] = {}
-    outputs = []
-    for step in steps:
-        for declared in step.outputs:
-            output = _checked(declared, step)
-            # Each variable is a folder, and some file systems ignore case.
-            if (other := owners.get(output.name.lower())) is not None:
-                raise InputError(
-                    f"{step.key}: the name of its output {output.name!r} is taken by {other}. "
-                    'Rename one, or give the analysis a prefix, such as prefix = "other_"'
-                )
-            owners[output.name.lower()] = step.key
-            for dim, own in output.dims.items():
-                labels[dim] = _union(labels.get(dim, ()), own, f"{step.key}: dimension {dim}")
-            outputs.append(output)
-    for dim in labels:
-        if dim.lower() in owners:
-            raise InputError(f"the name of the dimension {dim!r} is taken by {owners[dim.lower()]}")
-    variables = [replace(out, dims={dim: labels[dim] for dim in out.dims}) for out in outputs]
-    if (count := sum(math.prod(variable.shape) for variable in variables)) > MAX_VALUES:
-        raise InputError(
-            f"analysis: {count:,} values a sample are past the limit of {MAX_VALUES:,}"
-        )
-    return variables
-
-
-def _checked(output: Output, step: Step) -> Output:
-    key = f"{step.key}: output {output.name}"
-    check_name(output.name, step.key)
-    check_name(step.prefix + output.name, f"{step.key}.prefix")
-    if not (isinstance(output.long_name, str) and isinstance(output.dims, Mapping)):
-        raise InputError(f"{key} must be Output(name, description, {{dimension: labels}}, dtype)")
-    try:
-        dtype = np.dtype(output.dtype)
-    except TypeError:
-        dtype = np.dtype(object)
-    if dtype.kind not in _ACCEPTED:
-        raise InputError(f"{key}: dtype {output.dtype!r} is no float, int, bool or str")
-    sizes = [len(labels) for labels in output.dims.values() if isinstance(labels, Sized)]
-    if (count := math.prod(sizes)) > MAX_VALUES:
-        raise InputError(f"{key}: {count:,} values a sample are past the limit of {MAX_VALUES:,}")
-    dims = {}
-    for dim, labels in output.dims.items():
-        check_name(dim, key)
-        listed = distinct_labels(plain(labels, key), f"{key}, dimension {dim}")
-        if any(isinstance(label, str) and label != valid_text(label) for label in listed):
-            raise InputError(f"{key}: a label of {dim} is not valid Unicode")
-        dims[dim] = listed
-    # Only floats have NaN, and a result that was not computed must never read as 0.
-    stored = {"U": "str", "f": dtype.name}.get(dtype.kind, "float64")
-    long_name = (
-        f"{output.long_name} ({step.prefix.strip('_')})" if step.prefix else output.long_name
-    )
-    return Output(step.prefix + output.name, valid_text(long_name), dims, stored)
-
-
-def _union(known: Sequence[Label], more: Sequence[Label], key: str) -> tuple[Label, ...]:
-    seen = set(known)
-    new = [label for label in more if label not in seen]
-    labels = distinct_labels([*known, *new], key)
-    return tuple(sorted(labels)) if known and new and not isinstance(new[0], str) else labels
 
 
 class Recorder:
@@ -110,7 +36,7 @@ class Recorder:
         self._slots = []
         for output in step.outputs:
             variable = variables[step.prefix + output.name]
-            quick = set() if output.dims else _ACCEPTED[np.dtype(output.dtype).kind][2]
+            quick = set() if output.dims else ACCEPTED[np.dtype(output.dtype).kind][2]
             place = _place(output, variable)
             self._slots.append((output.name, quick, values[variable.name], place, output))
 
@@ -146,7 +72,7 @@ class Recorder:
             )
 
     def _array(self, value: Any, output: Output) -> Any:
-        kinds, description, _ = _ACCEPTED[np.dtype(output.dtype).kind]
+        kinds, description, _ = ACCEPTED[np.dtype(output.dtype).kind]
         where = f"{self._key}: output {output.name}"
         if np.ma.isMaskedArray(value):
             value = np.ma.filled(value.astype(float), np.nan)

@@ -9,6 +9,7 @@ each sample would cost as much as a light sample itself.
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,6 @@ from numpy.random import SFC64, Generator, Philox, SeedSequence
 from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.typing import NDArray
 
-from taxosim.simulation.blocks.protocol import Streams
 from taxosim.simulation.spec.design import Design
 
 VERSION = 2
@@ -26,6 +26,9 @@ BY_NUMBER = 1
 """The version of runs begun in format 1, in which a sample's counter is its number."""
 # Shards skip replications. Across a gap up to this, drawing on is quicker than jumping.
 _GAP = 32
+
+Streams = Callable[[str], Generator]
+"""Gives a fresh generator for a purpose, addressed by (seed, cell, replication, block, purpose)."""
 
 
 class Addresses:
@@ -107,6 +110,8 @@ def generator(words: NDArray[np.uint64]) -> Generator:
 class BatchStreams:
     """The streams of one block, for each sample of a batch."""
 
+    generator = staticmethod(generator)
+
     def __init__(self, addresses: Addresses, *names: str) -> None:
         self._addresses, self._names = addresses, names
         self._words: dict[str, NDArray[np.uint64]] = {}
@@ -117,9 +122,14 @@ class BatchStreams:
             self._words[purpose] = self._addresses.words(*self._names, purpose)
         return self._words[purpose]
 
+    def for_rows(self, purpose: str) -> Callable[[int], Generator]:
+        """Gives the generator of each row for a purpose."""
+        words, make = self.words(purpose), self.generator
+        return lambda row: make(words[row])
+
     def of(self, row: int) -> Streams:
         """The streams of the sample in this row of the batch."""
-        return lambda purpose: generator(self.words(purpose)[row])
+        return lambda purpose: self.generator(self.words(purpose)[row])
 
 
 def sample_streams(seed: int, sample: int, *names: str) -> Streams:

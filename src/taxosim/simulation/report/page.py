@@ -11,12 +11,12 @@ from typing import Any
 
 import pandas as pd
 
+from taxosim.durations import format_duration
 from taxosim.errors import InputError, unknown
 from taxosim.pages.figures import FIGURE_FORMATS, figure_style, save_figure
 from taxosim.pages.folder import Files, replacing, replacing_file
 from taxosim.pages.html import render_page
 from taxosim.pages.tables import Coverage
-from taxosim.simulation.durations import format_duration
 from taxosim.simulation.extensions import REPORTS, installed, location
 from taxosim.simulation.report.design import describe_design
 from taxosim.simulation.runs import Run, Runs, open_sources

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from taxosim.errors import InputError
+from taxosim.nesting import parse_toml
 from taxosim.options import named
-from taxosim.simulation.spec.nesting import parse_toml
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:

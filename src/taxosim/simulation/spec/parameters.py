@@ -13,7 +13,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from taxosim.errors import InputError, unknown
 from taxosim.simulation.spec.design import Design
-from taxosim.simulation.spec.validation import validated
 from taxosim.simulation.variables import (
     MAX_INTEGER,
     Domain,
@@ -23,6 +22,7 @@ from taxosim.simulation.variables import (
     label_array,
     label_dtype,
 )
+from taxosim.validation import validated
 
 Words = NDArray[np.uint64]
 

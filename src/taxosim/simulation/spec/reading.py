@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from taxosim.errors import InputError, unknown
 from taxosim.options import named
-from taxosim.simulation.spec.validation import read_toml
 from taxosim.simulation.variables import MAX_SAMPLES
+from taxosim.validation import read_toml
 
 
 class Outline(BaseModel):

@@ -60,6 +60,15 @@ class Folder:
         return self.path / "sources"
 
     @property
+    def files(self) -> Path:
+        return self.path / "files"
+
+    @property
+    def written(self) -> Path:
+        """What blocks have written among their copies of the study's files."""
+        return self.path / "written"
+
+    @property
     def lock(self) -> Path:
         return self.path / "taxosim.lock"
 
@@ -92,6 +101,8 @@ class Folder:
 
     def write(self, files: Mapping[Path, bytes]) -> None:
         """Replace each file atomically. All are on the disk when this returns."""
+        if not files:
+            return
         changed = set()
         with self.writing():
             for path, content in files.items():

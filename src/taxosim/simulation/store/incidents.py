@@ -7,31 +7,29 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from taxosim.simulation.batch import FAILED, GENERATOR, Batch, Failure, Incidents
-from taxosim.simulation.store.folder import Folder, read_file
-from taxosim.simulation.store.manifest import Manifest
+from taxosim.simulation.batch import FAILED, Batch, Failure, Incidents, Steps
 
 LOST = Failure("unknown: the record of this failure is lost", "")
 LOST_WARNING = ("unknown: the record of this warning is lost",)
 
 
 def flagged(
-    manifest: Manifest, samples: NDArray[np.int64], flags: NDArray[np.bool_]
+    steps: Steps, samples: NDArray[np.int64], flags: NDArray[np.bool_]
 ) -> Iterator[tuple[int, str]]:
     """The sample and step of each flag in an array of shape (samples, steps), in order."""
-    keys, (rows, columns) = list(manifest.steps), np.nonzero(flags)
+    keys, (rows, columns) = list(steps), np.nonzero(flags)
     return zip(samples[rows].tolist(), (keys[column] for column in columns), strict=True)
 
 
-def encode_incidents(manifest: Manifest, chunk: Batch) -> bytes:
+def encode_incidents(identity: int, chunk: Batch) -> bytes:
     """Grouped, since thousands of samples may share one traceback."""
     failed, warned = defaultdict(list), defaultdict(list)
-    for sample, key in flagged(manifest, chunk.samples, chunk.status == FAILED):
+    for sample, key in flagged(chunk.steps, chunk.samples, chunk.status == FAILED):
         failed[key, chunk.incidents.failures.get((sample, key), LOST)].append(sample)
-    for sample, key in flagged(manifest, chunk.samples, chunk.warned):
+    for sample, key in flagged(chunk.steps, chunk.samples, chunk.warned):
         warned[key, chunk.incidents.warnings.get((sample, key), LOST_WARNING)].append(sample)
     document = {
-        "identity": manifest.identity,
+        "identity": identity,
         "failures": [
             {"step": key, "cause": failure.cause, "traceback": failure.traceback, "samples": where}
             for (key, failure), where in failed.items()
@@ -44,21 +42,18 @@ def encode_incidents(manifest: Manifest, chunk: Batch) -> bytes:
     return json.dumps(document).encode()
 
 
-def read_incidents(folder: Folder, manifest: Manifest, index: int) -> Incidents:
-    """No number depends on this file, so its loss recomputes nothing: causes become unknown."""
+def decode_incidents(content: bytes | None, identity: int) -> Incidents:
+    """There are none if the file is lost or damaged, or belongs to another manifest."""
     found = Incidents()
     try:
-        document = json.loads(read_file(folder.incidents(index)) or b"")
-        if manifest.format_version > 1 and document["identity"] != manifest.identity:
+        if (document := json.loads(content or b""))["identity"] != identity:
             return found
-        # Format 1 names no step: a failure there is the whole sample's.
         for entry in document["failures"]:
             failure = Failure(str(entry["cause"]), str(entry["traceback"]))
-            for key in [entry["step"]] if "step" in entry else manifest.steps:
-                found.failures |= {(int(sample), key): failure for sample in entry["samples"]}
+            found.failures |= {(int(s), entry["step"]): failure for s in entry["samples"]}
         for entry in document["warnings"]:
-            key, causes = entry.get("step", GENERATOR), tuple(map(str, entry["causes"]))
-            found.warnings |= {(int(sample), key): causes for sample in entry["samples"]}
+            causes = tuple(map(str, entry["causes"]))
+            found.warnings |= {(int(s), entry["step"]): causes for s in entry["samples"]}
     except (ValueError, KeyError, TypeError, AttributeError):
         return Incidents()
     return found

@@ -1,7 +1,6 @@
 """``run.json``: all that a run is, from which everything in the cube but results can be remade."""
 
 import json
-import re
 import zlib
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -12,26 +11,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taxosim import disks
-from taxosim.errors import InputError
-from taxosim.simulation.batch import GENERATOR, overall, step_name, steps_of
+from taxosim.environment import differences
+from taxosim.simulation.batch import GENERATOR, Batch, Incidents, overall, step_name, steps_of
 from taxosim.simulation.store.chunks import (
     ANALYSIS_STATUS,
     COORDINATE_LENGTH,
     DATA_STATUS,
-    MAX_LENGTH,
-    SAMPLE,
     STATUS,
+    read_checked,
 )
-from taxosim.simulation.store.folder import Folder
+from taxosim.simulation.store.folder import Folder, read_file
+from taxosim.simulation.store.incidents import decode_incidents
+from taxosim.simulation.store.seals import Seal, decode_seal
 from taxosim.simulation.store.shards import Shard
-from taxosim.simulation.variables import MAX_SAMPLES, Output, label_array, label_dtype
+from taxosim.simulation.variables import Output, label_array, label_dtype
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def amendment_record(changes: list[str]) -> dict[str, Any]:
+    """To the microsecond, since the shards of a study may all be amended alike at once."""
+    return {"time": datetime.now(UTC).isoformat(), "changes": changes}
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ class Manifest:
     """The steps whose redoing was interrupted. The same command again must not start it afresh."""
     files: dict[str, str] = field(default_factory=dict)
     """The digest of each data file, by its path from the spec's folder."""
+    unlisted: dict[str, str] = field(default_factory=dict)
+    """The digest of each other file that blocks have read, by the path that they gave."""
     format_version: int = FORMAT_VERSION
 
     @property
@@ -94,8 +100,7 @@ class Manifest:
 
     @property
     def coordinate_chunks(self) -> range:
-        length = COORDINATE_LENGTH if self.format_version > 1 else self.chunk_length
-        return range(-(-self.target // length))
+        return range(-(-self.target // COORDINATE_LENGTH))
 
     def span(self, index: int) -> range:
         """The rows of a chunk."""
@@ -123,6 +128,11 @@ class Manifest:
     def analyses(self) -> list[str]:
         return [step_name(key) for key in self.steps if key != GENERATOR]
 
+    @property
+    def needs_whole_samples(self) -> bool:
+        """Whether the data cannot be made again, so that a sample's analyses must go together."""
+        return GENERATOR in self.unrepeatable
+
     @cached_property
     def identity(self) -> int:
         """A checksum of all that gives a chunk's bytes their meaning, for the seals to carry."""
@@ -134,7 +144,7 @@ class Manifest:
     @cached_property
     def status_variables(self) -> list[Output]:
         """The arrays in which the cube shows the status of its samples."""
-        if self.format_version == 1 or not self.analyses:
+        if not self.analyses:
             return [STATUS]
         dim, taken = "analysis", {x.lower() for v in self.variables for x in (v.name, *v.dims)}
         while dim in taken:
@@ -154,6 +164,10 @@ class Manifest:
         """All that the cube has for each sample."""
         return [*self.status_variables, *self.variables]
 
+    def arrays_of(self, batch: Batch) -> dict[str, NDArray[Any]]:
+        """Those arrays for the samples of a batch."""
+        return {v.name: status for v, status in self.statuses(batch.status)} | batch.values
+
     @property
     def labels(self) -> dict[str, NDArray[Any]]:
         """The labels of each dimension beyond ``sample``."""
@@ -169,13 +183,35 @@ class Manifest:
             "seed": self.spec["seed"],
             "spec": json.dumps(self.spec),
             "versions": json.dumps(self.versions),
-            **({"outputs": json.dumps(self.outputs)} if self.format_version > 1 else {}),
+            "outputs": json.dumps(self.outputs),
         }
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The fingerprint in today's form."""
+        return self.fingerprint
+
+    def differences(self, other: "Manifest") -> list[tuple[str, str, str]]:
+        """Each key of the fingerprint that differs, with this value and the other's."""
+        return differences(self.settings, other.settings)
+
+    def seal_file(self, folder: Folder, index: int) -> Path:
+        return folder.seal(index)
+
+    def read_seal(self, folder: Folder, index: int) -> Seal | None:
+        """None if it is missing or damaged, or is from before or after an amendment."""
+        names = [variable.name for variable in self.variables]
+        shape = len(self.steps), self.chunk_length
+        return decode_seal(read_checked(folder.seal(index)), self.identity, names, shape)
+
+    def read_incidents(self, folder: Folder, index: int) -> Incidents:
+        """No number depends on this file, so its loss recomputes nothing: causes become unknown."""
+        return decode_incidents(read_file(folder.incidents(index)), self.identity)
 
     def copies(self, folder: Folder) -> dict[str, Path]:
         """Where the run keeps each data file."""
         return {
-            name: folder.path / "files" / digest / PurePosixPath(name).name
+            name: folder.files / digest / PurePosixPath(name).name
             for name, digest in self.files.items()
         }
 
@@ -189,69 +225,3 @@ class Manifest:
 
     def save(self, folder: Folder) -> None:
         folder.ensure({folder.manifest: self.encode()})
-
-
-def load_manifest(folder: Folder) -> Manifest:
-    """Read a run's manifest, which may come from a stranger. Nothing in it is executed."""
-    if not folder.manifest.is_file():
-        raise InputError(f"{folder.path} is not a run: it has no {folder.manifest.name}.")
-    try:
-        document = json.loads(disks.read(folder.manifest))
-        _check_format(folder, max(document["format_version"], _cube_format(folder)))
-        document["variables"] = [Output(**entry) for entry in document["variables"]]
-        document["legs"] = [DriverRecord(**entry) for entry in document["legs"]]
-        if document["format_version"] == 1:
-            document |= _implied_by_format_1(document)
-        manifest = Manifest(**{**document, "shard": Shard(**document.get("shard", {}))})
-        _check_layout(manifest)
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{folder.manifest} is damaged, or is not a run's ({type(error).__name__}: {error})."
-        ) from error
-    return manifest
-
-
-def _implied_by_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    outputs: dict[str, list[str]] = {
-        found[1]: names.split(", ") if names else []
-        for key, names in document["fingerprint"].items()
-        if (found := re.fullmatch(r"(data|analysis\.[^.]+)\.outputs", key))
-    }
-    return {"outputs": outputs, "requested": document["spec"]["samples"]}
-
-
-def _cube_format(folder: Folder) -> int:
-    try:
-        group = json.loads((folder.cube / "zarr.json").read_bytes())
-        return int(group["attributes"]["format_version"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return FORMAT_VERSION  # Damage, which resuming mends.
-
-
-def _check_format(folder: Folder, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{folder.path} has format version {version}, and this taxosim reads up to version "
-            f"{FORMAT_VERSION}. Upgrade taxosim to open it."
-        )
-
-
-def _check_layout(manifest: Manifest) -> None:
-    shard = manifest.shard
-    sized = 1 <= manifest.chunk_length <= MAX_LENGTH and 1 <= manifest.size <= MAX_SAMPLES
-    divided = 1 <= shard.number <= shard.count <= manifest.size and shard.cells >= 1
-    if not (sized and divided and manifest.attributes["name"]):
-        raise ValueError("it describes no cube")
-    if manifest.columns.keys() != {variable.name for variable in manifest.variables}:
-        raise ValueError("its steps and its variables disagree")
-    for name, digest in manifest.files.items():
-        if not (digest.isalnum() and re.fullmatch(r"(.*/)?(?!\.*$)[^/\\]+", name, re.DOTALL)):
-            raise ValueError(f"{name!r} cannot name a file")
-    for variable in manifest.variables:
-        variable.blank(0)  # Fails on a dtype that is none.
-    for name in [*(variable.name for variable in manifest.variables), *manifest.labels]:
-        # Names become paths, which must stay inside the cube.
-        if name in ("", "..", SAMPLE.name, STATUS.name) or Path(name).name != name:
-            raise ValueError(f"{name!r} cannot name a variable")

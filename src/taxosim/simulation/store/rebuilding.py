@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError
-from taxosim.simulation.batch import DONE, PENDING, Batch, Rows, same_values
+from taxosim.simulation.batch import PENDING, Batch
+from taxosim.simulation.results import Results, differences
 from taxosim.simulation.store.folder import Folder, replacing
 from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.store.metadata import conform
@@ -72,6 +73,7 @@ class Stored:
         chunk = read_chunk(self.folder, self.manifest, index)[1]
         chunk = chunk.part(slice(len(self.manifest.span(index))))
         chunk.status[:, [key in self.without for key in chunk.steps]] = PENDING
+        chunk.warned &= chunk.status != PENDING
         old = {variable.name: variable for variable in self.manifest.variables}
         chunk.values = {
             v.name: _relabelled(chunk.values[v.name], old[v.name], v)
@@ -118,7 +120,10 @@ def _gather(
     kept = {n for key in chunk.steps if key not in run.without for n in window.steps.get(key, ())}
     if conditions and kept - chunk.values.keys():
         chunk.values = {**conditions(numbers.clip(0)), **chunk.values}
-    _check_agreement(window, rows, chunk, theirs, run)
+    if (shared := window.status[rows, 0] != PENDING).any():
+        _check_agreement(window.part(rows[shared]), chunk.part(theirs[shared]), run)
+        if manifest.needs_whole_samples:
+            rows, theirs = rows[~shared], theirs[~shared]
     window.absorb(rows, chunk, theirs)
 
 
@@ -132,18 +137,13 @@ def _relabelled(values: NDArray[Any], old: Output, new: Output) -> NDArray[Any]:
     return values
 
 
-def _check_agreement(window: Batch, rows: Rows, chunk: Batch, theirs: Rows, run: Stored) -> None:
-    for column, (key, names) in enumerate(window.steps.items()):
-        if key not in chunk.steps or key in run.manifest.unrepeatable:
-            continue
-        both = window.status[rows, column] == DONE
-        both &= chunk.status[theirs, list(chunk.steps).index(key)] == DONE
-        for name in names if both.any() else ():
-            ours, other = window.values[name][rows[both]], chunk.values[name][theirs[both]]
-            if not same_values(ours, other):
-                at = next(i for i in range(len(ours)) if not same_values(ours[[i]], other[[i]]))
-                raise InputError(
-                    f"{run.folder.path} has another {name} for sample "
-                    f"{window.samples[rows[both][at]]} than a run before it, so nothing was "
-                    "merged. They were computed from other data files, libraries or processors."
-                )
+def _check_agreement(ours: Batch, theirs: Batch, run: Stored) -> None:
+    unrepeatable = ours.steps if run.manifest.needs_whole_samples else run.manifest.unrepeatable
+    outputs = {key: names for key, names in ours.steps.items() if key not in unrepeatable}
+    old, new = (Results.of(batch, outputs, "", exact=True).done() for batch in (ours, theirs))
+    for found in differences(old, new, 1):
+        raise InputError(
+            f"{run.folder.path} has another {found.name} for sample {found.sample} than a run "
+            "before it, so nothing was merged. They were computed from other data files, "
+            "libraries or processors."
+        )

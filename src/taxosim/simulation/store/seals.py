@@ -5,7 +5,7 @@ by sample, so that data which are newer than the seal, as after a kill, cost not
 """
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from taxosim.simulation.batch import PENDING, Batch
 from taxosim.simulation.store import chunks
-from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.variables import Output
 
 _WORDS = Output("seal", "seal", dtype="uint32")
@@ -27,14 +26,14 @@ class Seal:
 
     status: NDArray[np.int8]
     warned: NDArray[np.bool_]
-    digests: NDArray[np.uint32] | None
-    """None in format 1, which has nothing but ``status``."""
+    digests: NDArray[np.uint32]
     checksums: Mapping[str, int]
     """Of each variable's file. While these agree, no digest needs to be computed."""
 
 
-def encode_seal(manifest: Manifest, chunk: Batch, checksums: Mapping[str, int]) -> bytes:
-    head = [manifest.identity, *(checksums.get(v.name, 0) for v in manifest.variables)]
+def encode_seal(identity: int, chunk: Batch, checksums: Iterable[int]) -> bytes:
+    """``identity`` is the manifest's, and ``checksums`` are in the order of its variables."""
+    head = [identity, *checksums]
     found = np.zeros(chunk.status.T.shape, dtype=np.uint32)
     for column, names in enumerate(chunk.steps.values()):
         if (marked := chunk.status[:, column] != PENDING).any():
@@ -43,14 +42,16 @@ def encode_seal(manifest: Manifest, chunk: Batch, checksums: Mapping[str, int]) 
     return chunks.encode(np.concatenate([head, marks.ravel(), found.ravel()]).astype(np.uint32))
 
 
-def decode_seal(manifest: Manifest, content: bytes | None) -> Seal | None:
-    """None if it is damaged, or is from before or after an amendment that the manifest is not."""
-    head, steps = 1 + len(manifest.variables), len(manifest.steps)
-    words = chunks.decode(content, _WORDS, head + 2 * steps * manifest.chunk_length)
-    if words is None or words[0] != manifest.identity:
+def decode_seal(
+    content: bytes | None, identity: int, names: Sequence[str], shape: tuple[int, int]
+) -> Seal | None:
+    """For these variables, and so many steps and samples. None if it has another identity."""
+    head = 1 + len(names)
+    words = chunks.decode(content, _WORDS, head + 2 * shape[0] * shape[1])
+    if words is None or words[0] != identity:
         return None
-    marks, found = words[head:].reshape(2, steps, -1).transpose(0, 2, 1)
-    checksums = dict(zip((v.name for v in manifest.variables), words[1:head].tolist(), strict=True))
+    marks, found = words[head:].reshape(2, *shape).transpose(0, 2, 1)
+    checksums = dict(zip(names, words[1:head].tolist(), strict=True))
     return Seal((marks % _WARNED).astype(np.int8), marks >= _WARNED, found, checksums)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from taxosim.simulation.batch import FAILED
 from taxosim.simulation.store.folder import Folder, current_driver
-from taxosim.simulation.store.incidents import LOST, LOST_WARNING, flagged, read_incidents
-from taxosim.simulation.store.manifest import Manifest, load_manifest
+from taxosim.simulation.store.incidents import LOST, LOST_WARNING, flagged
+from taxosim.simulation.store.loading import load_manifest
+from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.store.verification import ChunkState, Tally, check_chunks, damaged_metadata
 
 _EXAMPLES = 5
@@ -98,13 +99,13 @@ def provenance(manifest: Manifest) -> dict[str, Any]:
 def _count_incidents(
     folder: Folder, manifest: Manifest, state: ChunkState, causes: _CausesByStep
 ) -> None:
-    incidents = read_incidents(folder, manifest, state.index)
+    incidents = manifest.read_incidents(folder, state.index)
     samples, rows = manifest.samples_of(state.index), len(manifest.span(state.index))
-    for sample, key in flagged(manifest, samples, state.status[:rows] == FAILED):
+    for sample, key in flagged(manifest.steps, samples, state.status[:rows] == FAILED):
         failure = incidents.failures.get((sample, key), LOST)
         for scope in (key, None):
             causes["failures", scope].add(failure.cause, sample, traceback=failure.traceback)
-    for sample, key in flagged(manifest, samples, state.warned[:rows]):
+    for sample, key in flagged(manifest.steps, samples, state.warned[:rows]):
         for cause, scope in product(
             incidents.warnings.get((sample, key), LOST_WARNING), (key, None)
         ):

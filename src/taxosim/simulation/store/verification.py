@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from taxosim.simulation.batch import DONE, FAILED, PENDING, Batch, overall
 from taxosim.simulation.store import chunks
-from taxosim.simulation.store.chunks import ANALYSIS_STATUS, SAMPLE, STATUS
+from taxosim.simulation.store.chunks import ANALYSIS_STATUS, SAMPLE
 from taxosim.simulation.store.folder import Folder, list_folder, read_file
-from taxosim.simulation.store.incidents import read_incidents
 from taxosim.simulation.store.manifest import Manifest
-from taxosim.simulation.store.seals import Seal, decode_seal, digests
+from taxosim.simulation.store.seals import Seal, digests
 from taxosim.simulation.variables import Output
 
 
@@ -85,7 +84,7 @@ def read_chunk(folder: Folder, manifest: Manifest, index: int) -> tuple[ChunkSta
         if stored is not None:
             stored[pending] = variable.missing
         values[variable.name] = variable.blank(length) if stored is None else stored
-    incidents = read_incidents(folder, manifest, index)
+    incidents = manifest.read_incidents(folder, index)
     samples = manifest.samples_of(index)
     return state, Batch(samples, manifest.steps, values, state.status, state.warned, incidents)
 
@@ -95,13 +94,13 @@ def _inspect(
 ) -> tuple[ChunkState, Mapping[str, bytes | None]]:
     """Safe beside a driver: the seal is read first here, and written last there."""
     paths = {v.name: folder.chunk(v.name, index, len(v.dims)) for v in manifest.arrays}
-    seal_file = folder.seal(index) if manifest.format_version > 1 else paths[STATUS.name]
+    seal_file = manifest.seal_file(folder, index)
     nothing = np.zeros((manifest.chunk_length, len(manifest.steps)), dtype=np.int8)
     state = ChunkState(index, nothing, nothing.astype(bool))
     # A driver writes a blank seal before anything else, so no file at all means not begun.
     if not any(path.exists() for path in (*paths.values(), seal_file)):
         return state, {}
-    seal = _read_seal(folder, manifest, index, seal_file)
+    seal = manifest.read_seal(folder, index)
     if seal is None:
         state.damaged, state.tidy = [seal_file], False
         return state, {}
@@ -118,20 +117,6 @@ def _inspect(
     state.damaged = [paths[name] for name in dict.fromkeys(damaged)]
     state.tidy &= not damaged
     return state, contents
-
-
-def _read_seal(folder: Folder, manifest: Manifest, index: int, path: Path) -> Seal | None:
-    if manifest.format_version > 1:
-        return decode_seal(manifest, chunks.read_checked(path))
-    # Format 1 has one status for all steps of a sample, and its warnings only among the incidents.
-    status = chunks.decode(chunks.read_checked(path), STATUS, manifest.chunk_length)
-    if status is None:
-        return None
-    status = status[:, None].repeat(len(manifest.steps), axis=1)
-    warned = np.zeros(status.shape, dtype=bool)
-    samples = [sample for sample, _ in read_incidents(folder, manifest, index).warnings]
-    warned[:, 0] = np.isin(manifest.samples_of(index), samples)
-    return Seal(status, warned, None, {})
 
 
 def _check_statuses(
@@ -157,16 +142,13 @@ def _check_step(
 ) -> list[str]:
     """Make a step pending where its values are not the sealed ones. Returns the files at fault."""
     marked = seal.status[:, column] != PENDING
-    if seal.digests is None:
-        other = [v.name for v in variables if contents[v.name] is None]
-    else:
-        other = [v.name for v in variables if state.checksums.get(v.name) != seal.checksums[v.name]]
+    other = [v.name for v in variables if state.checksums.get(v.name) != seal.checksums[v.name]]
     if not (other and marked.any()):
         return []
     state.tidy = False
     decoded = (chunks.decode(contents[v.name], v, len(marked)) for v in variables)
     arrays = [array for array in decoded if array is not None]
-    if seal.digests is not None and len(arrays) == len(variables):
+    if len(arrays) == len(variables):
         marked &= digests(arrays, len(marked)) != seal.digests[:, column]
     state.status[marked, column] = PENDING
     return other if marked.any() else []

@@ -38,12 +38,15 @@ class Writer:
         for state in check_chunks(self._folder, self._manifest):
             status = self._within_limit(state.index, state.status)
             damaged += state.damaged
-            if not state.tidy or (retry_failed and (status == FAILED).any()):
+            partial = self._manifest.needs_whole_samples and _in_part(state.status).any()
+            if not state.tidy or partial or (retry_failed and (status == FAILED).any()):
                 chunk = read_chunk(self._folder, self._manifest, state.index)[1]
                 status = self._within_limit(state.index, chunk.status)
                 if retry_failed:
                     status[status == FAILED] = PENDING
-                    chunk.warned &= chunk.status != PENDING
+                if self._manifest.needs_whole_samples:
+                    chunk.status[_in_part(chunk.status)] = PENDING
+                chunk.warned &= chunk.status != PENDING
                 write_chunk(self._folder, self._manifest, state.index, chunk, clearing=True)
             self.tally.add(status)
             if status.all():
@@ -68,6 +71,8 @@ class Writer:
 
     def add(self, batch: Batch) -> None:
         """Take in a batch. A chunk that it completes is stored at once, the rest by ``flush``."""
+        if self._manifest.needs_whole_samples:
+            batch = batch.part(np.flatnonzero(~_in_part(batch.status)))
         for index, rows, theirs in self._places(batch.samples):
             if index not in self._open:
                 self._open[index] = self._load(index)
@@ -104,8 +109,13 @@ class Writer:
         if not state.tidy:
             write_chunk(self._folder, self._manifest, index, chunk, clearing=True)
         elif not chunk.status.any():
-            self._folder.ensure({self._folder.seal(index): encode_seal(self._manifest, chunk, {})})
+            blank = encode_seal(self._manifest.identity, chunk, [0] * len(self._manifest.variables))
+            self._folder.ensure({self._folder.seal(index): blank})
         return chunk
+
+
+def _in_part(status: NDArray[np.int8]) -> NDArray[np.bool_]:
+    return np.asarray(status.any(axis=1) & ~status.all(axis=1))
 
 
 def write_chunk(
@@ -118,12 +128,12 @@ def write_chunk(
     encoded = {v.name: chunks.encode(chunk.values[v.name]) for v in manifest.variables}
     data = {folder.chunk(v.name, index, len(v.dims)): encoded[v.name] for v in manifest.variables}
     if (chunk.status == FAILED).any() or chunk.warned.any() or folder.incidents(index).exists():
-        data[folder.incidents(index)] = encode_incidents(manifest, chunk)
+        data[folder.incidents(index)] = encode_incidents(manifest.identity, chunk)
     statuses = {
         folder.chunk(variable.name, index, len(variable.dims)): chunks.encode(values)
         for variable, values in manifest.statuses(chunk.status)
     }
-    checksums = {name: chunks.checksum(content) for name, content in encoded.items()}
-    stages = [data, statuses, {folder.seal(index): encode_seal(manifest, chunk, checksums)}]
+    seal = encode_seal(manifest.identity, chunk, map(chunks.checksum, encoded.values()))
+    stages = [data, statuses, {folder.seal(index): seal}]
     for files in reversed(stages) if clearing else stages:
         folder.ensure(files)

@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from taxosim.errors import InputError
+from taxosim.expressions import Expression, Filter
 from taxosim.pages.tables import Coverage, Layout, layout_of
 from taxosim.pages.wide import name_columns, spread
 from taxosim.simulation.tables.estimates import Estimate
-from taxosim.simulation.tables.filters import Expression, Filter
 from taxosim.simulation.tables.grouping import parse_grouping
 from taxosim.simulation.tables.selection import Group, column_levels, parts
 from taxosim.simulation.tables.source import Source, coverage_of
 from taxosim.simulation.tables.spec import parse_table, require
 from taxosim.simulation.tables.table import RESULT, Row, RowInput, Series, Table, label_text
 from taxosim.simulation.variables import Label
+from taxosim.text import counted
 
 
 class EmptySelection(InputError):
@@ -79,7 +80,7 @@ def tabulate(
     frame = pd.concat([keys, statistics, counts] if across else [keys, counts, statistics], axis=1)
     frame = frame.iloc[order].reset_index(drop=True)
     warnings = tuple(
-        f"Counted as undefined: {count:,} result{'s' * (count > 1)} with {what}."
+        f"Counted as undefined: {counted(count, 'result')} with {what}."
         for what, count in (+impossible).items()
     )
     frame.attrs["layout"] = Layout(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError, unknown
-from taxosim.simulation.tables.filters import Expression
+from taxosim.expressions import Expression
 from taxosim.simulation.variables import Label, Output
 
 Variables = Mapping[str, Output]

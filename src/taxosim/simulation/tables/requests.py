@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from taxosim.errors import InputError, unknown
+from taxosim.expressions import Filter
 from taxosim.simulation.spec.overrides import apply_overrides
 from taxosim.simulation.tables.compute import tabulate
-from taxosim.simulation.tables.filters import Filter
 from taxosim.simulation.tables.kinds import KINDS
 from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.spec import parse_table

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError
+from taxosim.expressions import Expression, Filter, is_undefined
 from taxosim.simulation.batch import DONE, PENDING
 from taxosim.simulation.tables.estimates import Flags
-from taxosim.simulation.tables.filters import Expression, Filter, is_undefined
 from taxosim.simulation.tables.grouping import Grouping, bin_values, parse_grouping
 from taxosim.simulation.tables.inputs import (
     Input,

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from taxosim.errors import InputError, unknown
+from taxosim.expressions import Filter
 from taxosim.simulation.spec.reading import plain
-from taxosim.simulation.spec.validation import validated
-from taxosim.simulation.tables.filters import Filter
 from taxosim.simulation.tables.grouping import parse_grouping
 from taxosim.simulation.tables.inputs import Input, Variables, declaration, repeated
 from taxosim.simulation.tables.kinds import KINDS
 from taxosim.simulation.tables.table import RESULT, WARNED, RowInput, Series, Table, label_text
 from taxosim.simulation.variables import Label, Output
+from taxosim.validation import validated
 
 _LEVEL = "LEVEL"
 

@@ -8,10 +8,10 @@ from typing import Any, ParamSpec, Protocol, cast, overload
 
 import numpy as np
 
+from taxosim.clusters import usable_cores
 from taxosim.errors import InputError, unknown
 from taxosim.options import named, takes
 from taxosim.pages.formats import one_line
-from taxosim.simulation.clusters import usable_cores
 from taxosim.taxometrics.analysis.options import AnalyzeOptions
 from taxosim.taxometrics.analysis.parallel import Workers
 from taxosim.taxometrics.analysis.result import AnalysisResult

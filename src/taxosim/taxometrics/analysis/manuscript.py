@@ -9,6 +9,7 @@ from taxosim.taxometrics.method.classifier.evidence import BASE_RATES, ROUNDS, S
 from taxosim.taxometrics.method.classifier.lookalikes import BATCH
 from taxosim.taxometrics.method.procedures import TITLES, chosen
 from taxosim.taxometrics.method.settings import Settings
+from taxosim.text import short
 
 if TYPE_CHECKING:
     from taxosim.taxometrics.analysis.result import AnalysisResult
@@ -55,13 +56,8 @@ def manuscript(result: "AnalysisResult", curves: Settings) -> Manuscript:
     return Manuscript(method, results, [own for key, own in REFERENCES.items() if key in cited])
 
 
-def _number(value: float, places: int = 3) -> str:
-    """Without the leading zero, as journals want it for what cannot pass 1."""
-    return f"{value:z.{places}f}".replace("0.", ".", abs(value) < 1).replace("-", "−")
-
-
 def _range(values: Iterable[float], places: int = 3) -> str:
-    return " to ".join(dict.fromkeys(_number(end(values), places) for end in (min, max)))
+    return " to ".join(dict.fromkeys(short(end(values), places) for end in (min, max)))
 
 
 def _quoted(words: list[str], word: str = "and") -> str:
@@ -86,7 +82,7 @@ def _data(result: "AnalysisResult") -> Iterator[str]:
         yield f"Scores on {series(settings['reverse'])} were reversed."
     for name, items in settings["sums"].items():
         alpha = float(result.descriptives.alpha[name])
-        reliability = f" (Cronbach's α = {_number(alpha, 2)})" if alpha <= 1 else ""
+        reliability = f" (Cronbach's α = {short(alpha, 2)})" if alpha <= 1 else ""
         yield f"The indicator {name} was the sum of {series(items)}{reliability}."
     if history.prorated:
         counts = [
@@ -163,7 +159,7 @@ def _check(result: "AnalysisResult") -> Iterator[str]:
     if result.peakless and not given:
         yield (
             "The profile had no real peak, so the data were checked at a base rate of "
-            f"{_number(result.group_base_rate)}: the mean of the procedures' formulas, or as near "
+            f"{short(result.group_base_rate)}: the mean of the procedures' formulas, or as near "
             "to it as left both groups large enough."
         )
     validity = check.indicators["validity"]
@@ -175,7 +171,7 @@ def _check(result: "AnalysisResult") -> Iterator[str]:
     )
     where = {"all": "in all cases", "taxon": "in the taxon", "complement": "in the complement"}
     means = {phrase: check.mean_correlation(cases) for cases, phrase in where.items()}
-    defined = [f"{_number(r, 2)} {phrase}" for phrase, r in means.items() if abs(r) <= 1]
+    defined = [f"{short(r, 2)} {phrase}" for phrase, r in means.items() if abs(r) <= 1]
     yield f"The mean correlation was {series(defined)}."
     if concerns := check.concerns():
         yield f"The data fell short of the usual requirements: {'; '.join(concerns)}."
@@ -188,14 +184,14 @@ def _mean(
     errors: dict[str, float] | None,
     intervals: dict[str, tuple[float, float]] | None,
 ) -> str:
-    notes = [f"MCSE {_number(errors['mean'])}"] if errors else []
+    notes = [f"MCSE {short(errors['mean'])}"] if errors else []
     notes += [f"95% interval {_range(intervals['mean'])}"] if intervals else []
-    return _number(ccfis["mean"]) + (f" ({'; '.join(notes)})" if notes else "")
+    return short(ccfis["mean"]) + (f" ({'; '.join(notes)})" if notes else "")
 
 
 def _power(power: dict[str, Any]) -> Iterator[str]:
     least = [
-        f"{each['separation']:.1f} at {_number(each['base_rate'], 2)}"
+        f"{each['separation']:.1f} at {short(each['base_rate'], 2)}"
         for each in power["detectable"]
         if each["separation"]
     ]
@@ -210,7 +206,7 @@ def _power(power: dict[str, Any]) -> Iterator[str]:
 
 
 def _findings(result: "AnalysisResult") -> Iterator[str]:
-    own = [f"{_number(v)} for {TITLES[name]}" for name, v in result.ccfi.items() if name != "mean"]
+    own = [f"{short(v)} for {TITLES[name]}" for name, v in result.ccfi.items() if name != "mean"]
     mean = _mean(result.ccfi, result.ccfi_mcse, result.ccfi_interval)
     yield f"The CCFI was {series(own)}, with a mean of {mean}."
     if adjusted := result.skew_adjusted_ccfi:
@@ -222,9 +218,9 @@ def _findings(result: "AnalysisResult") -> Iterator[str]:
     if result.settings["profile"] and result.verdict == "categorical":
         interval = result.base_rate_interval
         yield (
-            f"The base rate was {_number(result.base_rate)} by the mean profile's peak"
+            f"The base rate was {short(result.base_rate)} by the mean profile's peak"
             + (f" (95% interval {_range(interval)})" if interval else "")
-            + f", and {_number(result.base_rate_estimates['weighted']['mean'])} by taxosim's own "
+            + f", and {short(result.base_rate_estimates['weighted']['mean'])} by taxosim's own "
             "mean of the profile's base rates, weighted by their fit."
         )
     yield fit_sentence(result)

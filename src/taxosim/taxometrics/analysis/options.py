@@ -9,10 +9,10 @@ from dataclasses import KW_ONLY, dataclass, fields, make_dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
+from taxosim.clusters import Where
 from taxosim.errors import InputError
 from taxosim.files.options import FileOptions
 from taxosim.options import Option, named
-from taxosim.simulation.clusters import Where
 from taxosim.taxometrics.method.settings import (
     MOST_CASES,
     Checked,

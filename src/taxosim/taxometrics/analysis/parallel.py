@@ -14,10 +14,10 @@ from typing import Any, Self
 import psutil
 from threadpoolctl import ThreadpoolController
 
+from taxosim import environment
+from taxosim.clusters import Pool, Where, connect, usable_cores
 from taxosim.errors import TaxosimError
-from taxosim.simulation.clusters import Pool, Where, connect, usable_cores
-from taxosim.simulation.engine import environment
-from taxosim.simulation.engine.progress import Progress
+from taxosim.progress import Progress
 from taxosim.taxometrics.method.assessment import Map
 
 _QUIET_SECONDS = 2.0

@@ -14,7 +14,7 @@ from taxosim.options import takes
 from taxosim.pages.folder import Files, check_folder, replacing
 from taxosim.pages.formats import render
 from taxosim.pages.tables import Layout
-from taxosim.simulation.engine.progress import Progress
+from taxosim.progress import Progress
 from taxosim.taxometrics.analysis.artificial import generate
 from taxosim.taxometrics.analysis.options import PowerOptions
 from taxosim.taxometrics.method.classifier.evidence import Evidence

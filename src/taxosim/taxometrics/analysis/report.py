@@ -11,16 +11,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from taxosim.pages.figures import save_figure
-from taxosim.pages.folder import Files, check_folder, replacing
-from taxosim.pages.formats import defuse
+from taxosim.pages.folder import Files, check_folder
 from taxosim.pages.html import render_page
+from taxosim.pages.saving import save_report
 from taxosim.taxometrics.analysis import check, wording
 from taxosim.taxometrics.analysis.manuscript import manuscript
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from taxosim.taxometrics.analysis.result import AnalysisResult
     from taxosim.taxometrics.analysis.subgroups import Subgroups
 
@@ -48,7 +45,7 @@ def save_analysis(result: AnalysisResult, folder: str | os.PathLike[str]) -> Pat
         thresholds=check,
     )
     texts = {"report.html": page, "result.json": _json(result), "methods.txt": paper.text() + "\n"}
-    return _write(folder, texts, _data_tables(result), figures)
+    return save_report(folder, ANALYSIS, texts, _data_tables(result), figures)
 
 
 def check_folders(folder: str | os.PathLike[str], subgroups: Iterable[str]) -> list[Path]:
@@ -79,8 +76,8 @@ def save_subgroups(results: Subgroups, folder: str | os.PathLike[str]) -> Path:
         wording=wording,
     )
     texts = {"report.html": page, "result.json": _json(results)}
-    return _write(
-        folder, texts, {"subgroups": results.table.reset_index(allow_duplicates=True)}, {}
+    return save_report(
+        folder, ANALYSIS, texts, {"subgroups": results.table.reset_index(allow_duplicates=True)}, {}
     )
 
 
@@ -90,24 +87,6 @@ def _title(result: AnalysisResult) -> str:
 
 def _json(result: AnalysisResult | Subgroups) -> str:
     return json.dumps(result.to_dict(), indent=2) + "\n"
-
-
-def _write(
-    folder: str | os.PathLike[str],
-    texts: dict[str, str],
-    tables: dict[str, pd.DataFrame],
-    figures: dict[str, Figure | None],
-) -> Path:
-    with replacing(folder, ANALYSIS) as scratch:
-        for name, text in texts.items():
-            (scratch / name).write_text(text, encoding="utf-8")
-        for name, table in tables.items():
-            defuse(table).to_csv(scratch / f"{name}.csv", index=False)
-        for name, figure in figures.items():
-            if figure is not None:
-                save_figure(figure, scratch / f"{name}.pdf")
-                save_figure(figure, scratch / f"{name}.png")
-    return Path(folder).expanduser() / "report.html"
 
 
 def _data_tables(result: AnalysisResult) -> dict[str, pd.DataFrame]:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from pydantic import create_model, model_serializer, model_validator
 
+from taxosim.clusters import usable_cores
 from taxosim.errors import InputError
 from taxosim.options import declared
 from taxosim.simulation.blocks.protocol import AnalysisBlock
-from taxosim.simulation.clusters import usable_cores
 from taxosim.simulation.variables import Domain, Label, Output
 from taxosim.taxometrics.blocks.generators import extremes
 from taxosim.taxometrics.method.indicators import Floats, Group, Indicators

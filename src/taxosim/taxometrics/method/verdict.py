@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from taxosim.taxometrics.method.classifier.evidence import TAXON_ABOVE, Evidence, Label
 from taxosim.taxometrics.method.classifier.statistics import FEWEST_CASES
+from taxosim.text import short
 
 LOWER, UPPER = 0.45, 0.55
 """The dual thresholds of Ruscio et al. (2010): from one to the other a CCFI is ambiguous."""
@@ -14,14 +15,10 @@ def ccfi_label(ccfi: float) -> Label:
     return "dimensional" if ccfi < LOWER else "categorical" if ccfi > UPPER else "ambiguous"
 
 
-def _number(value: float, places: int = 3) -> str:
-    return f"{value:.{places}f}".removeprefix("0")
-
-
 def chance(probability: float) -> str:
     """A probability in words that claim no certainty."""
     if 0.01 <= probability <= 0.99:
-        return _number(probability, 2)
+        return short(probability, 2)
     return "below .01" if probability < 0.01 else "above .99"
 
 
@@ -59,7 +56,7 @@ class Verdict:
         return " ".join(filter(None, [_by_evidence(self.evidence), self._disagreement()]))
 
     def _by_ccfi(self) -> str:
-        lead, said = f"The mean CCFI of {_number(self.classic)}", ccfi_label(self.classic)
+        lead, said = f"The mean CCFI of {short(self.classic)}", ccfi_label(self.classic)
         if said == "ambiguous":
             return f"{lead} lies between .45 and .55: neither structure fits clearly better."
         if said == "categorical":
@@ -77,7 +74,7 @@ class Verdict:
             names = [name for name in said if said[name] == label != self.label]
             if not names:
                 continue
-            which = " and ".join(f"the {name} CCFI ({_number(ccfis[name] or 0)})" for name in names)
+            which = " and ".join(f"the {name} CCFI ({short(ccfis[name] or 0)})" for name in names)
             why = _WHY[label, "classic" if names == ["classic"] else names[-1]]
             verb = "point" if names[1:] else "points"
             sentences.append(f"T{which[1:]} {verb} to {_THING[label]}, {why}.")
@@ -103,8 +100,8 @@ def _by_evidence(evidence: Evidence) -> str:
         case "undecided":
             return (
                 f"{lead}. With these data a dimension needs less than "
-                f"{_number(evidence.dimension_below, 2)}, and a taxon more than "
-                f"{_number(TAXON_ABOVE, 2)}."
+                f"{short(evidence.dimension_below, 2)}, and a taxon more than "
+                f"{short(TAXON_ABOVE, 2)}."
             )
         case "no_power":
             return f"{lead}, but these data would often miss even a clear taxon: none is ruled out."
@@ -116,7 +113,7 @@ def _by_evidence(evidence: Evidence) -> str:
 
 def _ruled_out(evidence: Evidence) -> str:
     found = [
-        f"{each.separation:.1f} at {_number(each.base_rate, 2)}"
+        f"{each.separation:.1f} at {short(each.base_rate, 2)}"
         for each in evidence.detectable
         if each.separation is not None
     ]

@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError
+from taxosim.expressions import Filter
 from taxosim.files import Origin, origin, read_table
 from taxosim.files.columns import is_word, listing
 from taxosim.files.grid import NoHeader
 from taxosim.files.limits import check_size
 from taxosim.options import named
-from taxosim.simulation.tables.filters import Filter
 from taxosim.taxometrics.analysis.options import AnalyzeOptions
 from taxosim.taxometrics.analysis.screening.answers import declared_rows
 from taxosim.taxometrics.analysis.screening.covariates import (

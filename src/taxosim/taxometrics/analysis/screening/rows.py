@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError
+from taxosim.expressions import Filter
 from taxosim.files import find_column, holds_numbers, labels
 from taxosim.files.columns import listing, plain
 from taxosim.options import named
-from taxosim.simulation.tables.filters import Filter
 from taxosim.taxometrics.analysis.screening.answers import fitting_scales, read_scores
 from taxosim.taxometrics.analysis.screening.selection import Selection
 

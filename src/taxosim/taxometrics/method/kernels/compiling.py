@@ -154,11 +154,6 @@ def _compile(modules: Sequence[str], queue: int) -> None:
             gc.enable()
 
 
-# CPython keeps frames in blocks of 16 kB, and maps and unmaps one whenever calls cross its end, as
-# the compiler's do all the time (gh-142183). One large frame gets a block with room for them all.
-_compile.__code__ = _compile.__code__.replace(co_stacksize=2**16)
-
-
 def _empty(_: Any, shape: Any, dtype: Any) -> Any:
     """``np.empty`` that starts on a cache line, as vector loads like it, and compiles at once."""
     kind = types.Array(dtype.instance_type, len(shape), "C")

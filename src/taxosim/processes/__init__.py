@@ -1,0 +1,1 @@
+"""The processes that taxosim starts, and their temporary folder."""

@@ -1,0 +1,202 @@
+"""From a spec's ``data`` and ``analysis`` entries to steps."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+from typing import Any
+
+from taxosim.errors import InputError, unknown
+from taxosim.simulation.batch import GENERATOR
+from taxosim.simulation.blocks.bundled import BundledStep, variant
+from taxosim.simulation.blocks.protocol import Block, GeneratorBlock
+from taxosim.simulation.blocks.steps import Step, UserStep
+from taxosim.simulation.extensions import BLOCKS, installed, location
+from taxosim.simulation.spec.design import Design
+from taxosim.simulation.spec.overrides import analysis_name
+from taxosim.simulation.usercode.code import Code, Description
+from taxosim.simulation.usercode.library import Library
+from taxosim.simulation.variables import check_name
+from taxosim.validation import validated
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The generator's or one analysis's part of a spec."""
+
+    key: str
+    use: str
+    prefix: str
+    options: Mapping[str, Any]
+
+    @property
+    def place(self) -> str:
+        """Where its code lies, as ``module:attribute`` or ``file.py:function``."""
+        if ":" in self.use:
+            return self.use
+        if self.use not in installed(BLOCKS):
+            missing = unknown("block", self.use, installed(BLOCKS))
+            raise InputError(f"{missing}; or your own, as 'file.py:function'")
+        return location(BLOCKS, self.use)
+
+    @property
+    def bundled(self) -> bool:
+        """Whether it names a ``Block`` class. A package's functions are for runners to import."""
+        named = ":" not in self.use and self.place.rpartition(":")[2][:1].isupper()
+        return named and isinstance(resolve_name(self.place), type)
+
+
+def entries_of(spec: Mapping[str, Any]) -> list[Entry]:
+    """The generator's, and then each analysis's."""
+    analyses = spec.get("analysis", ())
+    keys = [f"analysis.{analysis_name(entry)}".rstrip(".") for entry in analyses]
+    for key in keys:
+        if keys.count(key) > 1:  # Their random streams go by name.
+            raise InputError(
+                f"{key} is listed twice. Keep the two apart with a prefix for the outputs of "
+                'one, such as prefix = "other_", or with a name for each'
+            )
+    return [_entry(GENERATOR, spec["data"]), *map(_entry, keys, analyses)]
+
+
+def _entry(key: str, given: Mapping[str, Any]) -> Entry:
+    own = ("use",) if key == GENERATOR else ("use", "name", "prefix")
+    if "use" not in given:
+        raise InputError(f"{key}.use is missing: it names the block or function")
+    for name in own:
+        if not isinstance(given.get(name, ""), str):
+            raise InputError(f"{key}.{name}: must be text, but is {given[name]!r}")
+    if "name" in own and "name" in given:
+        check_name(given["name"], f"{key}.name")
+    options = {name: value for name, value in given.items() if name not in own}
+    return Entry(key, given["use"], given.get("prefix", "") if "prefix" in own else "", options)
+
+
+def find_codes(entries: Sequence[Entry], library: Library) -> dict[str, Code]:
+    """The code of each entry that is not bundled, by its key."""
+    codes = {}
+    for entry in entries:
+        try:
+            if not entry.bundled:
+                codes[entry.key] = library.find(entry.place)
+        except InputError as error:
+            raise InputError(f"{entry.key}.use: {error}") from None
+    return codes
+
+
+def parse_steps(
+    entries: Sequence[Entry],
+    codes: Mapping[str, Code],
+    descriptions: Mapping[str, Description],
+    design: Design,
+    known: Sequence[str],
+) -> tuple[Step, ...]:
+    """The steps, among these factors and parameters."""
+    steps: list[Step] = []
+    of_the_data: Collection[str] = ()
+    for entry in entries:
+        if entry.key in codes:
+            code, description = codes[entry.key], descriptions[entry.key]
+            step = _using_outputs(_user_step(entry, code, description, known), known, steps)
+            named: Collection[str] = description.arguments
+        else:
+            step = _bundled_step(entry, design, of_the_data)
+            named = step.reads
+        of_the_data = of_the_data if steps else named
+        steps.append(step)
+    if not any(step.outputs for step in steps):
+        raise InputError("analysis is missing: the study would store no result")
+    return tuple(steps)
+
+
+def _bundled_step(entry: Entry, design: Design, of_the_data: Collection[str]) -> Step:
+    """What the generator takes describes the data, even if an option has the same name."""
+    kind: type[Block] = resolve_name(entry.place)
+    key, free = entry.key, kind.model_fields.keys() - {*entry.options, *of_the_data}
+    if issubclass(kind, GeneratorBlock) != (key == GENERATOR):
+        place = "[data]" if issubclass(kind, GeneratorBlock) else "[[analysis]]"
+        raise InputError(f"{key}.use: {entry.use} belongs under {place}")
+    varied, blocks = tuple(name for name in design.factors if name in free), {}
+    for cell in design.levels() if varied else [{}]:
+        if (name := variant([cell[name] for name in varied])) not in blocks:
+            levels = {name: design.value(name, cell[name]) for name in varied}
+            blocks[name] = validated(kind, {**entry.options, **levels}, key)
+    block, *others = blocks.values()
+    outputs = tuple(block.outputs())
+    if any(tuple(other.outputs()) != outputs for other in others):
+        raise InputError(
+            f"{key}: its outputs or their labels change with {', '.join(varied)}, which so cannot "
+            "be a factor. List the analysis once for each value, with a prefix"
+        )
+    fingerprint = {
+        **_texts(block.model_dump(mode="json")),
+        **dict.fromkeys(varied, "a factor"),
+        "use": entry.use,
+        "version": str(kind.version),
+    }
+    reads = {name: required for b in blocks.values() for name, required in b.parameters().items()}
+    return BundledStep(
+        key=key,
+        prefix=entry.prefix,
+        outputs=outputs,
+        reads=reads | dict.fromkeys(varied, True),
+        fingerprint=fingerprint,
+        varied=varied,
+        blocks=blocks,
+    )
+
+
+def _user_step(entry: Entry, code: Code, description: Description, known: Sequence[str]) -> Step:
+    key, options, named = entry.key, entry.options, description.arguments
+    if key != GENERATOR and not description.declaration.outputs:
+        raise InputError(f"{key}: {code.name} must declare @taxosim.block(outputs=[...])")
+    reads = {name: argument.required for name, argument in named.items()}
+    if description.takes_any:
+        reads = dict.fromkeys(known, False) | reads
+    elif stray := [name for name in options if name not in named]:
+        raise InputError(f"{key}.{stray[0]}: {unknown('key', stray[0], named)}")
+    defaults = {
+        name: argument.default
+        for name, argument in named.items()
+        if name not in known and argument.default is not None
+    }
+    return UserStep(
+        key=key,
+        prefix=entry.prefix,
+        outputs=description.declaration.outputs,
+        reads={name: required for name, required in reads.items() if name not in options},
+        fingerprint={**_texts({**defaults, **options}), "use": code.name},
+        repeatable=description.declaration.repeatable,
+        rules=description.rules,
+        code=code,
+        description=description,
+        options=options,
+    )
+
+
+def _using_outputs(step: Step, known: Sequence[str], earlier: Sequence[Step]) -> Step:
+    """An argument that nothing else fills may name an output of an earlier step."""
+    needs = {}
+    for other in earlier:
+        names = [other.prefix + output.name for output in other.outputs]
+        if names := [name for name in names if name in step.reads and name not in known]:
+            needs[other.key] = names
+            if optional := [name for name in names if not step.reads[name]]:
+                raise InputError(
+                    f"{step.key}: its argument {optional[0]} has a default, and is also an output "
+                    f"of {other.key}. Remove the default to get that output. To keep the default, "
+                    "rename the argument or give its value in the spec"
+                )
+            if not other.repeatable and earlier[0].repeatable:
+                raise InputError(
+                    f"{step.key} cannot use {names[0]}, because {other.key} is declared with "
+                    "repeatable=False. Compute both in one analysis"
+                )
+    used = {name for names in needs.values() for name in names}
+    reads = {name: required for name, required in step.reads.items() if name not in used}
+    noted = {f"outputs of {key}": ", ".join(sorted(names)) for key, names in needs.items()}
+    return replace(step, needs=needs, reads=reads, fingerprint={**step.fingerprint, **noted})
+
+
+def _texts(options: Mapping[str, Any]) -> dict[str, str]:
+    return {name: json.dumps(value, sort_keys=True) for name, value in options.items()}

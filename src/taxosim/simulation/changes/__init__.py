@@ -1,0 +1,1 @@
+"""What makes one run of another: amendments, edits and merges."""

@@ -1,0 +1,124 @@
+"""Which stored results an edit of users' code or files puts in doubt. Doubt counts as change.
+
+The sources that a run has kept and the present ones are read by the same rule, so neither another
+release nor another Python makes a difference.
+"""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from taxosim.environment import differences
+from taxosim.errors import InputError
+from taxosim.simulation.blocks.parsing import entries_of
+from taxosim.simulation.runner.describing import describe
+from taxosim.simulation.runner.runner import PackedStudy
+from taxosim.simulation.store.manifest import Manifest
+from taxosim.simulation.usercode.code import Code, Fingerprint
+from taxosim.simulation.usercode.data_files import DataFiles
+from taxosim.simulation.usercode.library import Library
+from taxosim.text import first_few
+
+_MOST_LINES = 12
+
+
+@dataclass(frozen=True)
+class Edits:
+    steps: list[str]
+    """Those in doubt, among the steps that both have."""
+    lines: list[str]
+    """What has changed, for a message."""
+    certain: bool = True
+    """False if the run has merely kept too little to compare."""
+
+
+def find_edits(old: Manifest, new: Manifest, *, executing: bool = False) -> Edits:
+    """With ``executing``, a function that was frozen by another release is loaded to compare it."""
+    before, after = _codes(old), _codes(new)
+    common = [key for key in after if key in before]
+    lines = list(_changed_files(old, new))
+    uses = [{entry.key: entry.use for entry in entries_of(each.spec)} for each in (old, new)]
+    if not lines and (old.sources, uses[0]) == (new.sources, uses[1]) and all(before.values()):
+        return Edits([], [])
+    olds, news = _fingerprints(before, old), _fingerprints(after, new)
+    everything = bool(lines) or _common(olds) != _common(news)
+    edited = [*_changed_lines(old.sources, new.sources)]
+    steps = []
+    for key in common:
+        was, now = olds.get(key), news.get(key)
+        if (
+            not (was and now)
+            or everything
+            or (now.shares_modules and edited)
+            or (was.own != now.own and not (executing and _digest_today(before, key) == now.own))
+        ):
+            steps.append(key)
+    if not (lines := lines + edited):
+        lines = [f"{key}: its function, or a helper or value that it uses" for key in steps]
+    unkept = [f"{key}: the run has no copy of its code" for key in common if key not in olds]
+    return Edits(
+        steps, first_few(unkept or lines, _MOST_LINES, "\n").split("\n"), bool(steps) and not unkept
+    )
+
+
+def _codes(run: Manifest) -> dict[str, Code | None]:
+    """The users' blocks as the run has kept them."""
+    library, found = Library(None, run.sources), dict[str, Code | None]()
+    for entry in entries_of(run.spec):
+        if f"{entry.key}.version" not in run.fingerprint or ":" in entry.use:
+            found[entry.key] = None
+            with suppress(InputError):
+                found[entry.key] = library.find(entry.place)
+    return found
+
+
+def _fingerprints(codes: Mapping[str, Code | None], run: Manifest) -> dict[str, Fingerprint]:
+    return {key: code.fingerprint(_texts_for(key, run)) for key, code in codes.items() if code}
+
+
+def _common(fingerprints: Mapping[str, Fingerprint]) -> set[Any]:
+    return {part for each in fingerprints.values() for part in each.common}
+
+
+def _texts_for(key: str, run: Manifest) -> list[str]:
+    """What of the spec a block may be given."""
+    (options,) = (entry.options for entry in entries_of(run.spec) if entry.key == key)
+    return list(_texts([options, run.spec.get("design"), run.spec.get("parameters")]))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
+
+
+def _digest_today(codes: Mapping[str, Code | None], key: str) -> str | None:
+    code = codes[key]
+    if code and code.unit is None:
+        with suppress(InputError):
+            return describe({key: code}, PackedStudy(DataFiles()))[key].digest
+    return None
+
+
+def _changed_files(old: Manifest, new: Manifest) -> Iterator[str]:
+    # A run of format 2 has not noted the files that the spec does not list.
+    unlisted = [(old.unlisted, new.unlisted)] if old.format_version > 2 else []
+    for before, after in [(old.files, new.files), *unlisted]:
+        for name, was, now in differences(before, after):
+            what = "is new" if was == "absent" else "is gone" if now == "absent" else "has changed"
+            yield f"{name} {what}"
+
+
+def _changed_lines(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+    for name in (name for name in {**old, **new} if name.endswith(".py")):
+        before, after = (sources.get(name, "").splitlines() for sources in (old, new))
+        shown = name.partition("/")[2] if name.startswith(("outside-", "installed-")) else name
+        for tag, *places in difflib.SequenceMatcher(None, before, after).get_opcodes():
+            for sign, lines, ends in (("-", before, places[:2]), ("+", after, places[2:])):
+                for at in range(*ends) if tag != "equal" else ():
+                    if lines[at].strip():
+                        yield f"{shown}, line {at + 1}: {sign} {lines[at].strip():.200}"

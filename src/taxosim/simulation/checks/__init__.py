@@ -1,0 +1,1 @@
+"""The checks that samples come out the same whenever they are computed."""

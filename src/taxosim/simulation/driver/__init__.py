@@ -1,0 +1,1 @@
+"""Handing samples to workers, and booking what they return."""

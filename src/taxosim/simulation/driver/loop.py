@@ -1,0 +1,214 @@
+"""The driver's loop: keep a bounded window of tasks in flight, and book what comes back."""
+
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from itertools import takewhile
+
+import numpy as np
+from distributed import KilledWorker
+from distributed.client import ClosedClientError
+
+from taxosim.clusters import Pool
+from taxosim.environment import WorkerRefused
+from taxosim.errors import Stopped, TaxosimError
+from taxosim.progress import Progress
+from taxosim.simulation.checks.trial import not_repeatable
+from taxosim.simulation.driver.bookkeeping import Bookkeeper
+from taxosim.simulation.driver.scheduling import Backlog, Pacer, Task, Window
+from taxosim.simulation.driver.stragglers import Stragglers
+from taxosim.simulation.driver.task import Delivery, Differs, Payload
+from taxosim.simulation.results import other_machine
+from taxosim.simulation.runner.runner import Outcome
+from taxosim.stopping import Stop
+
+_CHUNKS_PER_TASK = 4
+_POLL_SECONDS = 0.2
+_SPLIT = 4
+"""A task that has lost its workers is cut into so many, until one sample is left."""
+_MOST_LOSSES = 3
+_FAILURES_TO_GIVE_UP = 50
+_SCHEDULER_LOST = "The connection to the Dask scheduler was lost."
+
+
+class Driver:
+    """Computes the samples that the books show as pending."""
+
+    def __init__(
+        self,
+        books: Bookkeeper,
+        payload: Payload,
+        slowest: float,
+        pool: Pool,
+        stop: Stop,
+        progress: Progress,
+    ) -> None:
+        """``slowest`` is the trial's slowest sample, in seconds."""
+        self._books, self._pool, self._stop, self._progress = books, pool, stop, progress
+        self._payload = payload
+        self._window = Window(pool.client, self._payload)
+        self._stragglers = Stragglers(slowest, books.study.timeout)
+        self._backlog = Backlog(books.writer.pending(), books.tally.pending)
+        self._pacer = Pacer(_CHUNKS_PER_TASK * books.manifest.chunk_length)
+        self._suspects: deque[Task] = deque()
+        self._losses: Counter[int] = Counter()
+        self._next_report = 0.0
+
+    def run(self) -> None:
+        """Whatever ends the loop, all that was finished is stored."""
+        try:
+            with self._offering_files():
+                self._loop()
+        finally:
+            self._window.abandon()
+            self._books.flush()
+            self._window.dismiss_runners()
+        self._check_losses()
+
+    @contextmanager
+    def _offering_files(self) -> Iterator[None]:
+        client, contents = self._pool.client, self._books.study.files.contents
+        if contents:
+            client.set_metadata(self._payload.study.token, dict(contents))
+        try:
+            yield
+        finally:
+            if contents and client.status == "running":
+                with suppress(OSError):
+                    client.set_metadata(self._payload.study.token, None)
+
+    def _loop(self) -> None:
+        while self._fill_window():
+            ended = self._window.collect(_POLL_SECONDS)
+            if self._stop.reason:
+                self._salvage(ended)
+                self._stop.check()
+            # Results come first, so that another task's error loses none of them.
+            for task, result in sorted(ended, key=lambda pair: isinstance(pair[1], Exception)):
+                if isinstance(result, Exception):
+                    self._recover(task, result)
+                else:
+                    self._book(task, result)
+            self._check_some_succeed()
+            self._books.flush_if_due()
+            self._report()
+
+    def _fill_window(self) -> bool:
+        """Returns whether any work remains."""
+        if self._pool.client.status != "running":
+            raise Stopped(_SCHEDULER_LOST)
+        # Even with no worker yet: an adaptive cluster starts its first only when a task waits.
+        slots = max(self._pool.slots(), 1)
+        # A straggler may never end, so nothing that could be waiting behind it is in flight.
+        others_done = not (self._backlog.left or self._suspects) and self._window.only_retries()
+        room = range(self._window.room(slots))
+        wanted = (self._next_task(slots, others_done=others_done) for _ in room)
+        if tasks := list(takewhile(lambda task: len(task.samples), wanted)):
+            try:
+                self._window.submit(tasks, [self._books.writer.wanted(t.samples) for t in tasks])
+            except ClosedClientError:
+                raise Stopped(_SCHEDULER_LOST) from None
+        return len(self._window) > 0
+
+    def _next_task(self, slots: int, *, others_done: bool) -> Task:
+        if self._suspects:
+            return self._suspects.popleft()
+        if retry := self._stragglers.retry(slots, others_done=others_done):
+            return Task(np.array(retry[:1], dtype=np.int64), retry[1], retry=True)
+        size = self._pacer.size(self._backlog.left, slots)
+        return Task(self._backlog.take(size), self._stragglers.patience)
+
+    def _book(self, task: Task, delivery: Delivery) -> None:
+        outcome, batch = delivery.outcome, delivery.outcome.batch
+        self._note_stragglers(task, outcome)
+        self._books.book(delivery, self._stragglers.listed())
+        troubled = {sample for sample, _ in outcome.interrupted}
+        self._pacer.observe(len(batch.samples) - len(troubled), batch.wall_seconds)
+        if len(batch.samples) < len(task.samples):
+            self._backlog.put_back(task.samples[~np.isin(task.samples, batch.samples)])
+
+    def _note_stragglers(self, task: Task, outcome: Outcome) -> None:
+        first = outcome.overdue and not self._stragglers and not task.retry
+        self._stragglers.note(outcome, task.patience)
+        if first:
+            study, (sample, column) = self._books.study, outcome.overdue[0]
+            advice = ' To fail such samples, add a line such as timeout = "30s" to the spec.'
+            self._progress.say(
+                f"{study.pipeline.steps[column].key} takes far longer on "
+                f"{study.design.describe(sample)} than on others, which go first."
+                f"{advice if study.timeout == math.inf else ''}"
+            )
+
+    def _salvage(self, ended: list[tuple[Task, Delivery | Exception]]) -> None:
+        """A queue's signal may reach the runners too, so a failure now proves nothing."""
+        for task, result in ended:
+            if isinstance(result, Delivery) and not result.outcome.batch.failures:
+                self._book(task, result)
+
+    def _recover(self, task: Task, error: Exception) -> None:
+        if isinstance(error, KilledWorker):
+            self._suspect(task)
+        elif isinstance(error, CancelledError):
+            self._backlog.put_back(task.samples)
+        elif isinstance(error, WorkerRefused | Differs):
+            message = self._explain(error) if isinstance(error, Differs) else str(error)
+            raise Stopped(message) if self._books.record.samples else WorkerRefused(message)
+        elif self._pool.client.status != "running":
+            raise Stopped(_SCHEDULER_LOST) from error
+        else:
+            raise TaxosimError(
+                f"The cluster could not run the study ({type(error).__name__}: {error}). "
+                "Its scheduler and workers need the same taxosim and libraries as the driver."
+            ) from error
+
+    def _explain(self, error: Differs) -> str:
+        found, study = error.found, self._books.study
+        if not error.of_the_trial:
+            return f"{not_repeatable(study, found)} Mend it before you use any of its results."
+        return (
+            f"A worker on {error.host} does not compute what the driver did at the start: "
+            f"{found.step} gives {found.what} in {study.design.describe(found.sample)}. A data "
+            "file, script or library that the study uses is missing or different there, or has "
+            "been changed since. Files that the spec lists under `files` are sent to every worker."
+            f"{'' if found.same_machine else other_machine()}"
+        )
+
+    def _suspect(self, task: Task) -> None:
+        """Dask has lost several workers with this task. That alone fails no sample."""
+        if len(task.samples) > 1:
+            parts = np.array_split(task.samples, min(_SPLIT, len(task.samples)))
+            self._suspects.extend(Task(part, task.patience) for part in parts)
+        else:
+            self._losses[sample := int(task.samples[0])] += 1
+            if self._losses[sample] < _MOST_LOSSES:
+                self._suspects.append(task)
+
+    def _check_losses(self) -> None:
+        if lost := sorted(s for s, times in self._losses.items() if times >= _MOST_LOSSES):
+            raise Stopped(
+                f"Every worker that took sample {lost[0]} was lost before it finished; "
+                f"{len(lost):,} such samples stay pending. They may need more wall time or memory."
+            )
+
+    def _check_some_succeed(self) -> None:
+        books = self._books
+        if books.any_success or not books.tally.pending or books.last_failure is None:
+            return
+        # A design may begin with cells in which a method always fails.
+        cells = len(books.study.design.cells)
+        if books.record.samples >= max(_FAILURES_TO_GIVE_UP, cells):
+            raise TaxosimError(
+                f"Stopped early, because all {books.record.samples:,} samples so far have failed. "
+                f"The last: {books.last_failure.cause}\n{books.last_failure.traceback.rstrip()}"
+            )
+
+    def _report(self) -> None:
+        if time.monotonic() >= self._next_report:
+            self._next_report = time.monotonic() + 1
+            tally = self._books.tally
+            note = ", ".join(filter(None, [self._pool.waiting(), self._stragglers.describe()]))
+            stuck = bool(self._stragglers)
+            self._progress.update(tally.done, tally.total, tally.failed, note or None, stuck=stuck)

@@ -1,0 +1,1 @@
+"""Computing samples without storing them: plans, replays and graphs."""

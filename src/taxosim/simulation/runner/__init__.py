@@ -1,0 +1,1 @@
+"""The process in which blocks run, and its supervision."""

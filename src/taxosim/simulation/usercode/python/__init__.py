@@ -1,0 +1,1 @@
+"""Users' blocks in Python: functions in files, and frozen function objects."""

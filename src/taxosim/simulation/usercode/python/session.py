@@ -1,0 +1,103 @@
+"""Describing and calling a Python function."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from taxosim.errors import InputError
+from taxosim.simulation.usercode.code import Argument, Call, Columns, Description
+from taxosim.simulation.usercode.declaration import declaration_of
+from taxosim.simulation.usercode.warning_rules import WarningRules
+
+
+def describe(function: Any, name: str, rules: WarningRules, *, generator: bool) -> Description:
+    """From its declaration and its signature."""
+    declaration = declaration_of(function)
+    assert declaration is not None
+    arguments = list(inspect.signature(function).parameters.values())
+    positional = [item.name for item in arguments if item.kind <= item.POSITIONAL_OR_KEYWORD]
+    if not positional or (not generator and positional[0] == "rng"):
+        raise InputError(f"{name} must take {'rng' if generator else 'the data'} first")
+    second = not generator and positional[1:2] in (["rng"], ["_rng"], ["_"])
+    rest = [item for item in arguments[1 + second :] if item.kind is not item.VAR_POSITIONAL]
+    if any(item.name == "rng" or item.kind is item.POSITIONAL_ONLY for item in rest):
+        form = "rng" if generator else "data, rng"
+        raise InputError(f"the arguments must be in the form {name}({form}, *, ...)")
+    named = {
+        item.name: Argument(item.default is item.empty, _plain(item.default))
+        for item in rest
+        if item.kind is not item.VAR_KEYWORD
+    }
+    return Description(declaration, generator or second, named, len(named) < len(rest), rules)
+
+
+def _plain(default: Any) -> str | float | None:
+    """As a type of Python's own, since a subclass may be the user's."""
+    if isinstance(default, str):
+        return str.__str__(default)
+    kinds = (kind for kind in (bool, int, float) if isinstance(default, kind))
+    return next((kind(default) for kind in kinds), None)
+
+
+@dataclass(frozen=True)
+class PythonSession:
+    """A function gets its own copy of the data and options, and may do with them as it likes."""
+
+    function: Any
+    generator: bool
+
+    def bind(
+        self, options: Mapping[str, Any], columns: Columns, rng: Callable[[int], Generator] | None
+    ) -> Call:
+        function, arguments, takes_data = self.function, dict(options), not self.generator
+        read = [(name, _own(column)) for name, column in columns.items()]
+        mutable = [item for item in options.items() if isinstance(item[1], list | dict)]
+
+        # Plain loops and branches: beside a light function, every microsecond here shows.
+        def call(row: int, data: Any) -> Any:
+            for name, column in read:
+                arguments[name] = column[row]
+            for name, value in mutable:
+                arguments[name] = _private(value)
+            if rng is None:
+                return function(_private(data), **arguments)
+            if takes_data:
+                return function(_private(data), rng(row), **arguments)
+            return function(rng(row), **arguments)
+
+        return call
+
+
+def _own(column: Any) -> Any:
+    """Levels that are lists are copied, since the function may change them."""
+    lists = isinstance(column, list) and column and isinstance(column[0], list)
+    return _private(column) if lists else column
+
+
+def _private(data: Any) -> Any:
+    """A deep copy, with shortcuts for the usual kinds of data."""
+    kind = type(data)
+    if kind is np.ndarray and not data.dtype.hasobject:
+        return data.copy("K")
+    if kind is dict:
+        return {name: _private(value) for name, value in data.items()}
+    if kind is tuple or kind is list:
+        return kind([_private(value) for value in data])
+    return data if kind is float or kind is int else copy.deepcopy(data, MARKERS.copy())
+
+
+MARKERS: dict[int, Any] = {}
+"""By id, the objects that stand for themselves, as ``MISSING = object()`` does. No copy would."""
+
+
+def note_markers(names: Mapping[str, Any]) -> None:
+    """Among a module's names: the objects that have nothing in them to change."""
+    for value in names.values():
+        plain = type(value).__base__ is object and getattr(value, "__dict__", None) == {}
+        if type(value) is object or (plain and not hasattr(value, "__slots__")):
+            MARKERS[id(value)] = value

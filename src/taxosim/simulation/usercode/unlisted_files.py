@@ -1,0 +1,70 @@
+"""The files that a run's blocks have read although the spec does not list them."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Mapping
+
+from taxosim.errors import Stopped
+
+
+def file_digest(path: str) -> str | None:
+    """None if there is no such file."""
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return None
+
+
+class UnlistedFiles:
+    """They are hashed on the driver's machine, and must not change while it computes.
+
+    A file that was written after this object was made is the blocks' own, and no input.
+    """
+
+    def __init__(self) -> None:
+        self.digests: dict[str, str] = {}
+        self._stamps: dict[str, tuple[int, int] | None] = {}
+        self._began = time.time_ns()
+
+    def add(self, paths: Iterable[str]) -> bool:
+        """Returns whether any is new."""
+        known = len(self.digests)
+        for path in sorted(set(paths) - self.digests.keys()):
+            stamp = _stamp(path)
+            input_ = (
+                stamp and os.path.isfile(path) and not self._began <= stamp[1] <= time.time_ns()
+            )
+            if input_ and (digest := file_digest(path)):
+                self.digests[path], self._stamps[path] = digest, stamp
+        return len(self.digests) > known
+
+    def check(self) -> None:
+        """Stop the run before it stores a result that may come from an edited file."""
+        for path, stamp in self._stamps.items():
+            if (now := _stamp(path)) != stamp:
+                if file_digest(path) != self.digests[path]:
+                    raise Stopped(f"{path}, which the blocks read, has changed during the run.")
+                self._stamps[path] = now
+
+
+def moved(digests: Mapping[str, str], old: str | None, new: str | None) -> dict[str, str]:
+    """With the paths within the spec's old folder turned to its new one."""
+    if not (old and new):
+        return dict(digests)
+    start = os.path.join(os.path.realpath(old), "")
+    return {
+        os.path.join(os.path.realpath(new), path[len(start) :])
+        if path.startswith(start)
+        else path: x
+        for path, x in digests.items()
+    }
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns

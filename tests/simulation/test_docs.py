@@ -1,0 +1,88 @@
+"""The code of the pages on specs and on users' studies, run from top to bottom."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import taxosim
+from tests.cli.commands import invoke
+from tests.simulation.specs import spec
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def code_blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
+
+
+def follow(page):
+    """Save each block that starts with a file's name, run the others, and return TOML fragments."""
+    fragments = []
+    for language, code in code_blocks(page):
+        if excerpt := re.match(r"# from (\S+)\n", code):
+            assert code[excerpt.end() :] in Path(excerpt[1]).read_text()
+        elif named := re.match(r"# (\w+\.\w+)\n", code):
+            Path(named[1]).write_text(code)
+        elif language == "toml":
+            fragments.append(tomllib.loads(code))
+        elif language == "python":
+            exec(compile(code, "<cell>", "exec"), {"__name__": "__main__"})
+        else:
+            for line in code.replace("\\\n", "").splitlines():
+                command, _, target = line.partition(" > ")
+                result = invoke(*shlex.split(command)[1:])
+                assert result.code == 0, result.err
+                if target:
+                    Path(target).write_text(result.out)
+    return fragments
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_reference():
+    design, analyses = follow("specs.md")
+    assert set(taxosim.open("runs/small").cube["n"].values) == {300}
+    assert len(pd.read_csv("sample3.csv")) == 300
+    assert Path("sample3.png").read_bytes().startswith(b"\x89PNG")
+    assert taxosim.load_study(spec(**design)).samples == 7 * 500
+    twice = taxosim.load_study("example.toml", overrides=analyses)
+    assert {"ccfi", "fine_ccfi"} <= {variable.name for variable in twice.variables}
+
+
+def test_the_tutorial():
+    assert follow("own-studies.md") == [{"files": ["population.csv", "fit.R"]}]
+    assert sum(len(path.read_text().splitlines()) for path in Path().glob("t_interval.*")) < 30
+
+    cube = taxosim.open("runs/t_interval").unstack().compute()
+    coverage = ((cube["lower"] <= 1) & (cube["upper"] >= 1)).mean("replication")
+    error = (0.95 * 0.05 / 5000) ** 0.5
+    assert np.abs(coverage.sel(shape=100) - 0.95).max() < 4 * error
+    assert coverage.sel(shape=1, n=10) < 0.95 - 10 * error
+
+    ccfi = taxosim.open("runs/admixture").unstack()["ccfi"].sel(procedure="mean").compute()
+    assert ccfi.sel(arm="admixed").min() > ccfi.sel(arm="unselected").max()
+    assert taxosim.open("runs/centres").status()["done"] == 2000
+
+
+def test_admixture_draws_what_selecting_from_a_population_gives():
+    study = taxosim.load_study("admixture")
+    admixed, unselected = study.data(0), study.data(1)
+    assert admixed["indicators"].shape == unselected["indicators"].shape == (2000, 3)
+    assert admixed["taxon"][1000:].all()
+    assert stats.binomtest(int(unselected["taxon"].sum()), 2000, 0.01).pvalue > 0.001
+
+    rng = np.random.default_rng(0)
+    trait = rng.standard_normal(500_000)
+    totals = (1.25 * trait[:, None] + rng.standard_normal((len(trait), 3))).sum(axis=1)
+    patients = totals[trait > np.quantile(trait, 0.99)]
+    assert stats.ks_2samp(admixed["indicators"][1000:].sum(axis=1), patients).pvalue > 0.001
+    assert stats.ks_2samp(unselected["indicators"].sum(axis=1), totals[:20_000]).pvalue > 0.001

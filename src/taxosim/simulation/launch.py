@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, fields, replace
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from taxosim.clusters import Pool, Where, connect
@@ -41,6 +42,8 @@ if TYPE_CHECKING:
     from taxosim.simulation.driver.bookkeeping import Bookkeeper
     from taxosim.simulation.driver.precision import Until
 
+_NEEDED_LATER = "taxosim.simulation.driver.loop", "taxosim.simulation.store.reader"
+"""They bring Dask and xarray, which this process imports while the runner loads the blocks."""
 _PASSES = 3
 """Damage done during a pass is mended by the next, but a failing disk must not keep us for ever."""
 
@@ -74,6 +77,9 @@ class Launch:
                 amendment = self._plan(old)
                 refuse_second_driver(self.folder)
                 check_creatable(self.folder)
+                runner.start()
+                for module in _NEEDED_LATER:
+                    import_module(module)
                 edits = old and self._edits(old, runner)
                 trial = try_study(self.study, runner, self._display)
                 if amendment and edits:
@@ -213,7 +219,6 @@ class Launch:
             display.say(f"The files that blocks wrote are in {folder.written}.")
 
     def _compute_pending(self, books: "Bookkeeper", trial: Trial, pool: Pool) -> None:
-        # Only now, so that local workers need not wait for this process to import Dask.
         from taxosim.simulation.driver.loop import Driver
         from taxosim.simulation.driver.task import Payload
 

@@ -148,7 +148,11 @@ class Pipeline:
         with warnings.catch_warnings(), np.errstate():
             steps = self._bound(batch, self._columns(conditions), work)
             start, processor_start = time.perf_counter(), time.process_time()
-            deadline, numbers = start + work.seconds, work.samples.tolist()
+            deadline, numbers, clock = (
+                start + work.seconds,
+                work.samples.tolist(),
+                time.perf_counter,
+            )
             position[0] += 1
             for row, planned in enumerate(_each_samples(steps, batch.status == DONE)):
                 data, position[1] = None, numbers[row]
@@ -176,7 +180,7 @@ class Pipeline:
                         break
                 if OPENED.in_use:
                     OPENED.release()
-                if position[3] or time.perf_counter() > deadline:
+                if position[3] or clock() > deadline:
                     batch = batch.part(slice(row + 1))
                     break
             position[2] = -1
@@ -250,10 +254,10 @@ class Pipeline:
                 batch.values[variable.name][row] = variable.missing
 
 
-def _each_samples(steps: list[_Bound], marks: NDArray[np.bool_]) -> Iterator[list[_Bound]]:
-    """Each sample's steps. Samples share their lists, which spares the garbage collector."""
+def _each_samples(steps: list[_Bound], marks: NDArray[np.bool_]) -> Iterator[list[Any]]:
+    """Each sample's steps, as plain tuples, which unpack sooner. Samples share their lists."""
     rows = marks.view(f"V{len(steps)}").ravel().tolist()
-    lists = {row: [step for step in steps if row[step.column]] for row in set(rows)}
+    lists = {row: [(*step,) for step in steps if row[step.column]] for row in set(rows)}
     return map(lists.__getitem__, rows)
 
 

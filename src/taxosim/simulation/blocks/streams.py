@@ -84,33 +84,28 @@ class Addressing:
 
 
 class _Seed(ISpawnableSeedSequence):
-    """Words that are random already, in the shape in which numpy takes a seed."""
+    """A row of words that are random already, in the shape in which numpy takes a seed."""
 
     _parent: SeedSequence | None = None
 
-    def __init__(self, words: NDArray[np.uint64]) -> None:
-        self._words = words
+    def __init__(self, words: NDArray[np.uint64], row: int) -> None:
+        self._words, self._row = words, row
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
         if n_words <= 4 and dtype is np.uint64:
-            return self._words[:n_words]
-        return SeedSequence(self._words).generate_state(n_words, dtype)
+            return self._words[self._row, :n_words]
+        return SeedSequence(self._words[self._row]).generate_state(n_words, dtype)
 
     def spawn(self, n_children: int) -> Any:
         # Generator.spawn and scipy.stats.qmc call this.
-        self._parent = self._parent or SeedSequence(self._words)
+        self._parent = self._parent or SeedSequence(self._words[self._row])
         return self._parent.spawn(n_children)
-
-
-def generator(words: NDArray[np.uint64]) -> Generator:
-    """A fresh generator from one sample's words."""
-    return Generator(SFC64(_Seed(words)))  # type: ignore[arg-type]
 
 
 class BatchStreams:
     """The streams of one block, for each sample of a batch."""
 
-    generator = staticmethod(generator)
+    kind = Generator
 
     def __init__(self, addresses: Addresses, *names: str) -> None:
         self._addresses, self._names = addresses, names
@@ -124,12 +119,12 @@ class BatchStreams:
 
     def for_rows(self, purpose: str) -> Callable[[int], Generator]:
         """Gives the generator of each row for a purpose."""
-        words, make = self.words(purpose), self.generator
-        return lambda row: make(words[row])
+        words, kind = self.words(purpose), self.kind
+        return lambda row: kind(SFC64(_Seed(words, row)))  # type: ignore[arg-type]
 
     def of(self, row: int) -> Streams:
         """The streams of the sample in this row of the batch."""
-        return lambda purpose: self.generator(self.words(purpose)[row])
+        return lambda purpose: self.for_rows(purpose)(row)
 
 
 def sample_streams(seed: int, sample: int, *names: str) -> Streams:

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from taxosim.simulation.batch import DONE, Work
 from taxosim.simulation.blocks import summaries
 from taxosim.simulation.blocks.pipeline import Pipeline
-from taxosim.simulation.blocks.streams import BatchStreams, generator
+from taxosim.simulation.blocks.streams import BatchStreams
 from taxosim.simulation.results import Results, differences
 from taxosim.simulation.runner.serving import Server
 from taxosim.simulation.usercode.python.generators import global_state, seed_global
@@ -83,6 +82,4 @@ class _Heard(Generator):
 
 
 class _Listening(BatchStreams):
-    @staticmethod
-    def generator(words: NDArray[np.uint64]) -> Generator:
-        return _Heard(generator(words).bit_generator)
+    kind = _Heard

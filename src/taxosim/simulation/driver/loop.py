@@ -25,7 +25,8 @@ from taxosim.simulation.results import other_machine
 from taxosim.simulation.runner.runner import Outcome
 from taxosim.stopping import Stop
 
-_CHUNKS_PER_TASK = 4
+_CHUNKS_PER_TASK = 8
+"""Bounds the memory of a task of light samples, whose results take up to 4 MiB a chunk."""
 _POLL_SECONDS = 0.2
 _SPLIT = 4
 """A task that has lost its workers is cut into so many, until one sample is left."""

@@ -97,7 +97,8 @@ class Runner:
             self._process, self._loaded = Process(home, self._hash_seed, self.study.sightings), b""
             self._process.read = self.read
             self._warm: set[tuple[int, int]] = set()
-            self._used, self._tasks, self._usual_memory = False, 0, math.inf
+            self._seconds: float | None = None
+            self._tasks, self._usual_memory = 0, math.inf
             self.processes += 1
         self._process.quiet = self.quiet
         if self._loaded != self.study.pipeline:
@@ -184,13 +185,14 @@ class Runner:
 
     def _attempt(self, work: Work, limit: float) -> Outcome | None:
         """None if earlier samples had used the process up."""
-        child, fresh = self.start().child, not self._used
-        self.call(Server.wait)  # Loading is no part of the samples' time.
-        before, self._used = child.usage()[0], True
+        child, fresh = self.start().child, self._seconds is None
+        if self._seconds is None:
+            self.call(Server.wait)  # Loading is no part of the samples' time.
+            self._seconds = child.usage()[0]
         batch: Batch = self.call(Server.compute, work, limit=limit)
-        after, memory = child.usage()
+        before, (self._seconds, memory) = self._seconds, child.usage()
         # The system counts in hundredths of a second, and the process only its own time.
-        batch.processor_seconds = max(batch.processor_seconds, after - before)
+        batch.processor_seconds = max(batch.processor_seconds, self._seconds - before)
         met = dict(work.skip)
         for (sample, key), failure in batch.incidents.failures.items():
             if _EXHAUSTED.match(failure.cause):

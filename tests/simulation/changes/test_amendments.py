@@ -166,6 +166,24 @@ def test_a_new_level_takes_no_replications_from_a_run_of_so_many_samples(project
     project.assert_as_fresh(project.spec("quartiles", n=[5, 9, 4]))
 
 
+@pytest.mark.parametrize("grown", [{"samples": 100}, {"until": "mean=0.09"}])
+def test_what_is_new_gets_the_replications_that_the_run_has_however_it_grew(project, grown):
+    tables = {"tables": {"t": {"use": "summary", "of": "first"}}}
+    project.run(project.spec("quartiles", **tables), **grown)
+    each = taxosim.open(project.out).status()["target"] // 2
+    assert each > 20
+    spec = project.spec("quartiles", "median", n=[5, 9, 4], **tables)
+    with pytest.raises(taxosim.Stopped), out_of_time_after_the_trial():
+        project.run(spec)
+    assert project.run(spec) == {"quartiles": each, "median": 3 * each}
+
+
+def test_a_constant_that_becomes_a_factor_is_refused_for_the_true_reason(project):
+    project.run(project.spec("quartiles", parameters={"mu": 1.0}), redo="data")
+    with pytest.raises(InputError, match=r"(?s)^(?!.*generator).*factors cannot change.*`out`"):
+        project.run(project.spec("quartiles", design={"n": [5, 9], "mu": [1.0, 2.0]}))
+
+
 @pytest.mark.slow
 def test_an_analysis_may_bring_a_parameter_and_a_level_its_case(project):
     cases = {"5": 1.0, "9": 1.0, "4": {"uniform": [0, 1]}}

@@ -22,16 +22,14 @@ def settle_edits(
     doubtful = amendment.following([key for key in edits.steps if key in amendment.kept])
     if not (doubtful and run.begun):
         return amendment
-    # Only its analyses can tell whether a generator without outputs has changed.
-    judged = [key for key in doubtful if run.manifest.outputs[key]]
-    names = ", ".join(map(step_name, judged))
-    if not judged:
-        return amendment
+    if amendment.kept == [GENERATOR] and not run.manifest.outputs[GENERATOR]:
+        return amendment.redoing([GENERATOR])  # No result is left to lose.
+    names = ", ".join(step_name(key) for key in doubtful if run.manifest.outputs[key])
     if keep_rest:
         note = f"keep the results of {names} after an edit, on the user's word that they hold"
         return replace(amendment, notes=[note])
-    unrepeatable = [key for key in judged if key not in study.pipeline.repeatable_outputs]
-    comparable = [key for key in judged if key not in unrepeatable]
+    unrepeatable = [key for key in doubtful if key not in study.pipeline.repeatable_outputs]
+    comparable = [key for key in doubtful if key not in unrepeatable]
     found = stored.compare_all(study, runner, run, study.manifest(), comparable)
     if found == [] and not unrepeatable:
         note = f"keep the results of {names}, which all came out the same after an edit"

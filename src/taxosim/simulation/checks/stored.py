@@ -53,10 +53,12 @@ def compare_all(
     """How the stored results of these steps differ now, bit for bit. None if that takes long."""
     outputs = {key: names for key, names in study.pipeline.outputs.items() if key in steps}
     found: dict[str, Difference] = {}
-    deadline = time.monotonic() + ALL_SECONDS
+    deadline, forecast = time.monotonic() + ALL_SECONDS, 0.0
     for number, chunk in enumerate(_chunks(run, manifest), 1):
         rest = Results.of(chunk, outputs, _machine(run), exact=True)
         while (rest := rest.only(outputs.keys() - found.keys())).status and len(rest.samples):
+            if time.monotonic() + forecast >= deadline:
+                return None
             differing, again = recompute(runner, rest, seconds=1.0, patience=ALL_SECONDS)
             found = {each.step: each for each in differing} | found
             if not len(again.samples):
@@ -65,8 +67,6 @@ def compare_all(
             left = len(rest.samples) + (len(run.begun) - number) * len(chunk.samples)
             # By half, since the first samples may have had to compile.
             forecast = left * again.wall_seconds / max(len(again.samples), 2) / 2
-            if left and time.monotonic() + forecast > deadline:
-                return None
     return list(found.values())
 
 
@@ -90,9 +90,9 @@ def first_breakage(
             if (untried := wanted[row] & ~worked).any():
                 batch = runner.compute(Work.of(chunk.samples[[row]], untried, checking=True)).batch
                 worked |= batch.status[0] == DONE
-                failures |= {
+                failures = {
                     key: (s, key, why) for (s, key), why in batch.incidents.failures.items()
-                }
+                } | failures
         for key in (key for key in failures if key in steps and not worked[keys.index(key)]):
             return failures[key]
         deadline = min(deadline, time.monotonic() + NEEDED_SECONDS)
@@ -113,8 +113,7 @@ def _chunks(run: Stored, manifest: Manifest, *, last: bool = False) -> Iterator[
     for index in run.begun[::direction]:
         chunk = run.read(index, manifest)
         chunk.samples = run.renumbering.forward(chunk.samples)
-        stored = [bool(run.manifest.outputs[key]) for key in chunk.steps]
-        rows = np.flatnonzero(chunk.status[:, stored].any(axis=1) & (chunk.samples >= 0))
+        rows = np.flatnonzero(chunk.status.any(axis=1) & (chunk.samples >= 0))
         if len(rows):
             yield chunk.part(rows[::direction])
 

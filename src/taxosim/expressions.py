@@ -7,7 +7,8 @@ makes a tree, and the functions here interpret the few kinds of node that it may
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -22,8 +23,10 @@ UNKNOWN = 0.5
 """Between false and true, so that *and* is the minimum, *or* the maximum, *not* 1 − x."""
 _SYNTAX = (
     "it compares variables, numbers and 'quoted labels' with < <= > >= == != in, "
-    "computes with + - * / abs() sqrt() log() exp(), and combines with and, or, not; a name "
-    "with spaces or signs goes in `backticks`"
+    "computes with + - * / ** abs() sqrt() log() exp() round() floor() ceil() defined(), "
+    "min() and max(), and combines with and, or, not; a name with spaces or signs goes in "
+    "`backticks`. A table can also pick x['label'], or reduce as in any(x > 0, dimension), with "
+    "all, min, max, mean or sum"
 )
 _OPERATORS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Lt: operator.lt,
@@ -36,10 +39,52 @@ _OPERATORS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
     ast.Div: np.divide,
+    ast.Pow: np.power,
 }
-_FUNCTIONS = {"abs": np.abs, "sqrt": np.sqrt, "log": np.log, "exp": np.exp}
+# A product such as 0.29 * 100 misses its whole number by a rounding error.
+_ROUNDING: dict[str, Callable[[Any], Any]] = {
+    "round": lambda x: np.round(np.round(x, 9)),
+    "floor": lambda x: np.floor(np.round(x, 9)),
+    "ceil": lambda x: np.ceil(np.round(x, 9)),
+}
+_FUNCTIONS = {"abs": np.abs, "sqrt": np.sqrt, "log": np.log, "exp": np.exp} | _ROUNDING
+_EXTREMES = {"min": np.minimum, "max": np.maximum}
+_REDUCTIONS = {
+    "any": (np.maximum, 0.0),
+    "all": (np.minimum, 1.0),
+    "min": (np.minimum, np.inf),
+    "max": (np.maximum, -np.inf),
+    "sum": (np.add, 0.0),
+    "mean": (np.add, 0.0),
+}
+"""How each joins two terms, and what stands for a term that is absent."""
 _BOOLEANS = {"true": True, "false": False}
 _QUOTED = re.compile(r"""`([^`]+)`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
+
+
+class Labelled(ABC):
+    """Values for expressions, among which some have dimensions with labels."""
+
+    blind: bool
+    """Whether it is not yet known which values are defined."""
+
+    @abstractmethod
+    def __getitem__(self, name: str) -> Any: ...
+
+    @abstractmethod
+    def is_dimension(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def along(self, dim: str, names: Sequence[str]) -> Iterator[tuple["Labelled", Any]]:
+        """The values at each label, and the samples in which these names lack that label."""
+
+    @abstractmethod
+    def picked(self, name: str, labels: Sequence[Any]) -> Any:
+        """A variable at these labels."""
+
+
+Values = Mapping[str, Any] | Labelled
+"""For each name a float or object array, or one label."""
 
 
 class Expression:
@@ -55,25 +100,34 @@ class Expression:
             self._tree = _parse(text)
         except (SyntaxError, ValueError):
             raise InputError(f"cannot read the {self._noun} {text!r}: {_SYNTAX}") from None
-        nodes = list(ast.walk(self._tree))
-        functions = [node.func for node in nodes if isinstance(node, ast.Call)]
-        found = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
-        self.names = list(dict.fromkeys(found))
+        self.names, self.needed = _names(self._tree), _names(self._tree, within_defined=False)
+        calls = (node.func for node in ast.walk(self._tree) if isinstance(node, ast.Call))
+        self.reduces = any(ast.unparse(function) in _REDUCTIONS for function in calls)
 
-    def evaluate(self, values: Mapping[str, Any]) -> Any:
-        """The value for each sample. A condition is 1 or 0, or NaN where it cannot be told.
+    @property
+    def plain(self) -> str:
+        """The same, however it was spaced."""
+        return ast.unparse(self._tree)
 
-        ``values`` has a float or object array, or one label, for each name.
-        """
+    def evaluate(self, values: Values) -> Any:
+        """The value for each sample. A condition is 1 or 0, or NaN where it cannot be told."""
         with np.errstate(all="ignore"):
             return self._value(self._tree, values)
 
-    def gives_text(self, is_text: Mapping[str, bool]) -> bool:
-        """Given which names hold text and which numbers; what cannot be computed is refused."""
-        return _is_text(self.evaluate(self._examples(is_text)))
+    def gives_text(self, examples: Values) -> bool:
+        """Given text or a number for each name; what cannot be computed is refused."""
+        return _is_text(self.evaluate(examples))
 
-    def _examples(self, is_text: Mapping[str, bool]) -> dict[str, Any]:
-        return {name: "" if is_text[name] else 1.0 for name in self.names}
+    def dtype(self, dtypes: Mapping[str, str]) -> str:
+        """Of its values, given those of its names. Whole numbers stay whole where they must."""
+        if self.gives_text(_examples({name: dtypes[name] == "str" for name in self.names})):
+            return "str"
+        if (
+            isinstance(self._tree, ast.Compare | ast.BoolOp)
+            or ast.unparse(self._tree)[:4] == "not "
+        ):
+            return "bool"
+        return "int64" if _is_whole(self._tree, dtypes) else "float64"
 
     def labels(self) -> Iterator[tuple[str, str]]:
         """Each name with a quoted label that it is compared to."""
@@ -85,7 +139,7 @@ class Expression:
                     if isinstance(part, ast.Constant) and isinstance(part.value, str):
                         yield names[0], part.value
 
-    def _condition(self, node: ast.expr, values: Mapping[str, Any]) -> Any:
+    def _condition(self, node: ast.expr, values: Values) -> Any:
         match node:
             case ast.BoolOp(op=op, values=parts):
                 join = np.minimum if isinstance(op, ast.And) else np.maximum
@@ -96,14 +150,17 @@ class Expression:
                 steps = zip(ops, pairwise([first, *rest]), strict=True)
                 tests = [self._compare(op, left, right, values) for op, (left, right) in steps]
                 return reduce(np.minimum, tests)
-            case ast.Name() | ast.Constant(value=bool()):
+            case (
+                ast.Name()
+                | ast.Subscript()
+                | ast.Constant(value=bool())
+                | ast.Call(func=ast.Name(id="any" | "all" | "defined"))
+            ):
                 flag = self._number(node, values)
                 return np.where(is_undefined(flag), UNKNOWN, flag != 0)
         raise self._refusal(node, f"is not a condition; {_SYNTAX}")
 
-    def _compare(
-        self, op: ast.cmpop, left: ast.expr, right: ast.expr, values: Mapping[str, Any]
-    ) -> Any:
+    def _compare(self, op: ast.cmpop, left: ast.expr, right: ast.expr, values: Values) -> Any:
         if isinstance(op, ast.In | ast.NotIn):
             if not isinstance(right, ast.List | ast.Tuple | ast.Set) or not right.elts:
                 raise self._refusal(right, "is not a list such as [3, 4]")
@@ -119,7 +176,7 @@ class Expression:
             raise self._refusal(left, "is text, which only ==, != and in can compare")
         return np.where(is_undefined(a) | is_undefined(b), UNKNOWN, _OPERATORS[type(op)](a, b))
 
-    def _value(self, node: ast.expr, values: Mapping[str, Any]) -> Any:
+    def _value(self, node: ast.expr, values: Values) -> Any:
         match node:
             case ast.Name(id=name):
                 return values[name]
@@ -133,12 +190,41 @@ class Expression:
                 return _OPERATORS[type(op)](self._number(a, values), self._number(b, values))
             case ast.Call(func=ast.Name(id=name), args=[part], keywords=[]) if name in _FUNCTIONS:
                 return _FUNCTIONS[name](self._number(part, values))
+            case ast.Call(func=ast.Name(id="defined"), args=[part], keywords=[]):
+                value = self._value(part, values)
+                if isinstance(values, Labelled) and values.blind:
+                    return np.nan
+                return np.asarray(value != "" if _is_text(value) else np.isfinite(value), float)
+            case ast.Call(func=ast.Name(id=name), args=[part, ast.Name(id=dim)], keywords=[]) if (
+                name in _REDUCTIONS and isinstance(values, Labelled) and values.is_dimension(dim)
+            ):
+                return self._reduced(name, part, dim, values)
+            case ast.Call(func=ast.Name(id=name), args=[a, b], keywords=[]) if name in _EXTREMES:
+                return _EXTREMES[name](self._number(a, values), self._number(b, values))
+            case ast.Subscript(value=ast.Name(id=name), slice=given) if isinstance(
+                values, Labelled
+            ):
+                parts = given.elts if isinstance(given, ast.Tuple) else [given]
+                if not _names(given):
+                    return values.picked(name, [self._value(part, values) for part in parts])
             case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
                 holds = self._condition(node, values)
                 return np.where(holds == UNKNOWN, np.nan, holds)
         raise self._refusal(node, f"is not allowed; {_SYNTAX}")
 
-    def _number(self, node: ast.expr, values: Mapping[str, Any]) -> Any:
+    def _reduced(self, name: str, part: ast.expr, dim: str, values: Labelled) -> Any:
+        join, nothing = _REDUCTIONS[name]
+        term = self._condition if name in ("any", "all") else self._number
+        total: Any = nothing
+        count: Any = 0
+        for scope, absent in values.along(dim, _names(part)):
+            total = join(total, np.where(absent, nothing, term(part, scope)))
+            count = count + ~absent
+        if name in ("any", "all"):
+            return np.where(total == UNKNOWN, np.nan, total)
+        return total if name == "sum" else total / (count if name == "mean" else count / count)
+
+    def _number(self, node: ast.expr, values: Values) -> Any:
         value = self._value(node, values)
         if _is_text(value):
             raise self._refusal(node, "is text, where a number is needed")
@@ -155,14 +241,48 @@ class Filter(Expression):
 
     def check(self, is_text: Mapping[str, bool]) -> None:
         """Refuse anything but a condition, given which names hold text and which numbers."""
-        self.matches(self._examples(is_text))
+        self.matches(_examples(is_text))
 
-    def matches(self, values: Mapping[str, Any]) -> Any:
+    def gives_text(self, examples: Values) -> bool:
+        return _is_text(self.matches(examples))
+
+    def matches(self, values: Values) -> Any:
         """1 for a sample that passes, 0 for one that does not, ``UNKNOWN`` where that hangs on
-        an undefined value. ``values`` has a float or object array, or one label, for each name.
+        an undefined value.
         """
         with np.errstate(all="ignore"):
             return self._condition(self._tree, values)
+
+
+def _examples(is_text: Mapping[str, bool]) -> dict[str, Any]:
+    return {name: "" if text else 1.0 for name, text in is_text.items()}
+
+
+def _names(node: ast.AST, *, within_defined: bool = True) -> list[str]:
+    if isinstance(node, ast.Name):
+        return [node.id]
+    parts: Any = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+    if isinstance(node, ast.Call) and ast.unparse(node.func) == "defined" and not within_defined:
+        parts = []
+    found = (name for part in parts for name in _names(part, within_defined=within_defined))
+    return list(dict.fromkeys(found))
+
+
+def _is_whole(node: ast.expr, dtypes: Mapping[str, str]) -> bool:
+    match node:
+        case ast.Name(id=name):
+            return dtypes[name] != "float64"
+        case ast.Constant(value=value):
+            return isinstance(value, int)
+        case ast.BinOp(left=base, op=ast.Pow(), right=power):
+            return _is_whole(base, dtypes) and ast.unparse(power).isdigit()
+        case ast.BinOp(left=a, op=op, right=b):
+            return not isinstance(op, ast.Div) and _is_whole(a, dtypes) and _is_whole(b, dtypes)
+        case ast.UnaryOp(op=ast.USub(), operand=part):
+            return _is_whole(part, dtypes)
+        case ast.Call(func=ast.Name(id=name), args=parts) if name not in (*_ROUNDING, "defined"):
+            return name in ("abs", *_EXTREMES) and all(_is_whole(part, dtypes) for part in parts)
+    return True
 
 
 def _parse(text: str) -> ast.expr:

@@ -81,8 +81,8 @@ class Progress:
                 self._bar.stop()
 
     def _counts(self, done: int, total: int, failed: int) -> str:
-        return f"{self._name}: {done:,} of {total:,} samples done" + (
-            f", {failed:,} failed" if failed else ""
+        return f"{self._name}: {done + failed:,} of {total:,} samples done" + (
+            f", {failed:,} with a failure" if failed else ""
         )
 
 

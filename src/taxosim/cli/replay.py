@@ -59,6 +59,8 @@ def _check_file(option: str, path: Path | None, endings: tuple[str, ...]) -> Non
 
 
 def _describe(replayed: "Replay", sample: int) -> Iterator[str]:
+    from taxosim.simulation.batch import SKIPPED
+
     study, differing = replayed.study, replayed.differing()
     steps = list(zip(replayed.stored.steps, replayed.stored.status[0], strict=True))
     pending = [key for key, status in steps[1:] or steps if not status]
@@ -73,8 +75,10 @@ def _describe(replayed: "Replay", sample: int) -> Iterator[str]:
     width = max(len(variable.name) for variable in study.variables)
     failures = replayed.batch.incidents.failures
     failed = {name for _, key in failures for name in study.pipeline.outputs[key]}
+    marks = zip(replayed.batch.steps.values(), replayed.batch.status[0], strict=True)
+    skipped = {name for names, status in marks if status == SKIPPED for name in names}
     for variable in study.variables:
-        if variable.name in failed:
+        if variable.name in failed or variable.name in skipped:
             continue
         values = replayed.batch.values[variable.name]
         yield f"  {variable.name:{width}}  {_summary(variable, values, '.6g')}"

@@ -65,11 +65,11 @@ def _drive(start: Callable[..., "taxosim.Run"], options: dict[str, Any]) -> None
         print(line, file=sys.stderr)
     if any(counts["done"] for counts in (status, *status["analyses"].values())):
         _print_table(finished)
-    if status["failed"]:
+    if failed := status["failed_unexpectedly"]:
         failing = [name for name, counts in status["analyses"].items() if counts["failed"]]
         where = f" in {', '.join(failing)}" if len(failing) < len(status["analyses"]) else ""
         raise TaxosimError(
-            f"{status['failed']:,} of {status['target']:,} samples failed{where}. `taxosim status` "
+            f"{failed:,} of {status['target']:,} samples failed{where}. `taxosim status` "
             "shows their tracebacks, and `taxosim resume --retry-failed` tries them again."
         )
 
@@ -100,7 +100,9 @@ def status(
 def _describe_progress(report: dict[str, Any]) -> Iterator[str]:
     shard = f", shard {report['shard']}" if report["shard"] else ""
     yield f"{report['name']}{shard}: {_counts(report)}, of {report['target']:,} samples"
-    if len(report["analyses"]) > 1 and report["done"] < report["target"]:
+    if len(report["analyses"]) > 1 and any(
+        each["done"] < report["target"] for each in report["analyses"].values()
+    ):
         yield from (f"  {name}: {_counts(each)}" for name, each in report["analyses"].items())
     if report["running"]:
         yield f"Running: {report['driver']}"
@@ -125,7 +127,8 @@ def _describe_progress(report: dict[str, Any]) -> Iterator[str]:
 
 
 def _counts(report: dict[str, Any]) -> str:
-    return ", ".join(f"{report[key]:,} {key}" for key in ("done", "failed", "pending"))
+    keys = (key for key in ("done", "failed", "skipped", "pending") if key in report)
+    return ", ".join(f"{report[key]:,} {key}" for key in keys)
 
 
 def describe_incidents(report: dict[str, Any], *, tracebacks: bool) -> Iterator[str]:

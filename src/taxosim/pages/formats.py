@@ -91,7 +91,7 @@ def _csv(frames: Sequence[pd.DataFrame], *, named: bool) -> str:
         if named:
             part.insert(0, "table", layout.name)
         if layout.coverage:
-            part = part.assign(run_done=layout.coverage.done, run_target=layout.coverage.target)
+            part = part.assign(run_done=layout.coverage.computed, run_target=layout.coverage.target)
         parts.append(part)
     return defuse(pd.concat(parts, ignore_index=True)).to_csv(index=False, lineterminator="\n")
 
@@ -101,7 +101,9 @@ def _json(frame: pd.DataFrame) -> dict[str, Any]:
     result: dict[str, Any] = {"name": layout.name, "title": layout.title, "notes": layout.notes}
     if layout.coverage:
         result["coverage"] = asdict(layout.coverage) | {"pending": layout.coverage.pending}
-    return result | {"rows": frame.astype(object).where(frame.notna(), None).to_dict("records")}
+    # JSON has no infinite number, which a level may be.
+    cells = frame.astype(object).map(lambda x: str(x) if x in (math.inf, -math.inf) else x)
+    return result | {"rows": cells.astype(object).where(frame.notna(), None).to_dict("records")}
 
 
 def one_line(text: str) -> str:

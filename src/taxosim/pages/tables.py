@@ -22,15 +22,20 @@ class Coverage:
     failed: int
 
     @property
+    def computed(self) -> int:
+        return self.done + self.failed
+
+    @property
     def pending(self) -> int:
         return self.target - self.done - self.failed
 
     def __str__(self) -> str:
-        failed = f"; {self.failed:,} failed" if self.failed else ""
+        failed = f"; an analysis failed in {self.failed:,}" if self.failed else ""
+        counts = f"{self.computed:,} of {self.target:,} samples"
         if self.pending:
-            share = math.floor(100 * self.done / self.target)
-            return f"Unfinished run: {self.done:,} of {self.target:,} samples ({share}%){failed}."
-        return f"Finished run: {self.done:,} of {self.target:,} samples{failed}."
+            share = math.floor(100 * self.computed / self.target)
+            return f"Unfinished run: {counts} ({share}%){failed}."
+        return f"Finished run: {counts}{failed}."
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,8 @@ _HEADERS = {
     "closest_rival": "closest rival",
     "relative_bias": "relative bias",
     "empirical_se": "empirical SE",
+    "median_bias": "median bias",
+    "median_absolute_error": "median absolute error",
     "model_se": "model SE",
     "model_se_error": "model SE error",
     "relative_precision": "relative precision",

@@ -14,10 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from taxosim.simulation.variables import Output
 
-PENDING, DONE, FAILED = 0, 1, 2
-GENERATOR = "data"
+PENDING, DONE, FAILED, SKIPPED = 0, 1, 2, 3
+"""An analysis is skipped in a sample to which its ``where`` does not apply."""
+GENERATOR, SETUP = "data", "setup"
 DATA = ""
 """The name under which a check's summary of the data stands among a batch's values."""
+
+_NO_EXCEPTIONS = ("killed its worker:", "timeout:", "WrongOutput:", "SetupFailure:")
 
 Steps = Mapping[str, Sequence[str]]
 """The variables that each step fills. The generator is first, and has the conditions too."""
@@ -32,6 +35,11 @@ class Failure:
 
     cause: str
     traceback: str
+
+    @property
+    def is_exception(self) -> bool:
+        """Whether a block has raised it, unlike a crash, a timeout or a wrong output."""
+        return not self.cause.startswith(_NO_EXCEPTIONS)
 
 
 @dataclass(frozen=True)
@@ -190,9 +198,9 @@ def step_name(key: str) -> str:
 
 
 def overall(status: NDArray[np.int8]) -> NDArray[np.int8]:
-    """Each sample's status: pending while any of its steps is, and done only if all are."""
-    worst, finished = status[:, 0], status[:, 0] != PENDING
+    """Each sample's status: pending while any of its steps is, and failed if any has."""
+    failed, finished = status[:, 0] == FAILED, status[:, 0] != PENDING
     # numpy is slow to reduce a short axis.
     for column in status.T[1:]:
-        worst, finished = np.maximum(worst, column), finished & (column != PENDING)
-    return np.where(finished, worst, np.int8(PENDING))
+        failed, finished = failed | (column == FAILED), finished & (column != PENDING)
+    return np.where(finished, np.where(failed, np.int8(FAILED), np.int8(DONE)), np.int8(PENDING))

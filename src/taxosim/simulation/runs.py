@@ -1,6 +1,6 @@
 """A stored run, as ``taxosim.run`` and ``taxosim.open`` return it. Reading executes nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -85,7 +85,7 @@ class Run:
         self,
         name: str | None = None,
         *,
-        where: str | None = None,
+        where: str | Sequence[str] | Mapping[str, str] | None = None,
         by: str | Sequence[str] | None = None,
         **options: Any,
     ) -> "pd.DataFrame":
@@ -98,6 +98,25 @@ class Run:
         return compute_table(
             self.cube, self.spec.get("tables"), name, where=where, by=by, **options
         )
+
+    def measure(
+        self,
+        function: Callable[["xr.Dataset"], Any],
+        *,
+        by: str | Sequence[str] | None = None,
+        where: str | None = None,
+        of: str | Sequence[str] | None = None,
+    ) -> "pd.DataFrame":
+        """Your own statistic in each cell, or each group of ``by``, with its Monte Carlo error.
+
+        ``function`` gets a row's samples as a Dataset, and returns a number or a dictionary of
+        numbers. ``of`` names the outputs that it reads: it gets the samples that have those.
+        """
+        from taxosim.simulation.tables.own_measures import measure
+        from taxosim.simulation.tables.source import Source
+
+        by, of = ([each] if isinstance(each, str) else each for each in (by, of))
+        return measure(Source(self.cube), function, by, where, of)
 
     def unstack(self) -> "xr.Dataset":
         """The cube with a dimension for each factor and one for the replication."""

@@ -4,9 +4,8 @@ import json
 import math
 import pickle
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,11 +18,12 @@ from taxosim.durations import parse_time_limit
 from taxosim.errors import InputError
 from taxosim.nesting import check_depth
 from taxosim.options import takes
-from taxosim.simulation.batch import Batch, Work
+from taxosim.simulation.batch import GENERATOR, SETUP, Batch, Work
 from taxosim.simulation.blocks.outputs import result_variables
 from taxosim.simulation.blocks.parsing import entries_of, find_codes, parse_steps
 from taxosim.simulation.blocks.pipeline import Pipeline
-from taxosim.simulation.blocks.steps import Step
+from taxosim.simulation.blocks.readers import check_needed, check_used
+from taxosim.simulation.blocks.steps import SECONDS, Step
 from taxosim.simulation.blocks.streams import Addressing
 from taxosim.simulation.options import StudyOptions
 from taxosim.simulation.runner.describing import describe
@@ -32,7 +32,7 @@ from taxosim.simulation.runner.runner import PackedStudy
 from taxosim.simulation.runner.serving import Server
 from taxosim.simulation.spec.design import Design, parse_design
 from taxosim.simulation.spec.overrides import apply_overrides
-from taxosim.simulation.spec.parameters import Parameter, parse_parameter
+from taxosim.simulation.spec.parameters import Parameter, parse_parameters
 from taxosim.simulation.spec.reading import Outline, check_overrides, find_spec, plain, read_spec
 from taxosim.simulation.store.chunks import ANALYSIS_STATUS, DATA_STATUS, chunk_length
 from taxosim.simulation.store.folder import Folder
@@ -41,7 +41,7 @@ from taxosim.simulation.usercode.code import digest
 from taxosim.simulation.usercode.data_files import DataFiles, read_files
 from taxosim.simulation.usercode.library import Library
 from taxosim.simulation.usercode.python import pickling
-from taxosim.simulation.variables import Domain, Label, Output
+from taxosim.simulation.variables import Label, Output
 from taxosim.validation import validated
 
 _ONE_BATCH = threading.Lock()
@@ -102,9 +102,11 @@ class Study:
         """All that decides the numbers and their place in the cube, but users' code and files."""
         found = {"seed": str(self.seed), "streams": str(self.pipeline.addressing.version)}
         found |= {f"design.{name}": json.dumps(levels) for name, levels in self.factors.items()}
-        if self.spec.get("exclude"):
+        if self.spec.get("exclude") or self.spec.get("rows"):
             kept = self.design.cells[:, np.argsort(list(self.factors))]
             found["exclude"] = f"{len(kept)} cells left ({digest(str(kept.tolist()))})"
+        found |= {f"paired.{name}": "true" for name in self.design.paired}
+        found |= {f"was_constant.{n}": json.dumps(x) for n, x in self.design.was_constant.items()}
         for parameter in self.parameters.values():
             found |= parameter.fingerprint()
         for step in self.pipeline.steps:
@@ -115,7 +117,9 @@ class Study:
 
     def _ends(self, step: Step) -> dict[str, str]:
         """What goes into a step and what comes out. With a space, no key can be an option's."""
-        read = sorted(name for name in step.reads if name in self.parameters)
+        setup = self.pipeline.setup if "setup use" in step.fingerprint else None
+        names = {*step.reads, *(setup.reads if setup else ())}
+        read = sorted(names & self.parameters.keys())
         return {"parameters read": ", ".join(read) or "none"} | {
             f"output {x.name}": f"{np.dtype(x.dtype).name} {json.dumps([*plain(x.dims).items()])}"
             for x in step.outputs
@@ -123,6 +127,7 @@ class Study:
 
     def manifest(self) -> Manifest:
         """That of a run which nobody has worked on yet."""
+        steps = self.pipeline.steps
         return Manifest(
             # Overrides move these keys, and equal runs should be equal byte for byte.
             spec={"name": self.name, "seed": self.seed, "samples": self.samples, **self.spec},
@@ -135,7 +140,11 @@ class Study:
             legs=[],
             outputs=self.pipeline.outputs,
             requested=self.samples,
-            unrepeatable=[step.key for step in self.pipeline.steps if not step.repeatable],
+            unrepeatable=[
+                *(step.key for step in steps if not step.repeatable),
+                *(f"{step.key}.{step.prefix}{SECONDS.name}" for step in steps if step.timed),
+            ],
+            may_fail=[step.key for step in steps if step.may_fail],
             files=dict(self.files.digests),
         )
 
@@ -225,21 +234,18 @@ def _frozen(spec: Mapping[str, Any], library: Library) -> dict[str, Any]:
     """A spec from Python, with text in the place of each function object."""
     listed = spec.get("analysis")
     analyses = list(listed) if isinstance(listed, list | tuple) else []
-    entries = {"data": spec.get("data")} | {f"analysis.{at}": x for at, x in enumerate(analyses)}
+    entries = {key: spec[key] for key in (SETUP, GENERATOR) if key in spec}
+    entries |= {f"analysis.{at}": entry for at, entry in enumerate(analyses)}
     uses = {key: entry.get("use") for key, entry in entries.items() if isinstance(entry, Mapping)}
     functions = {f"{key}.use": use for key, use in uses.items() if callable(use)}
     if not functions:
         return dict(spec)
     frozen = library.freeze(functions, [use for use in uses.values() if isinstance(use, str)])
-    data, *analyses = (
-        {**entry, "use": frozen[f"{key}.use"]} if f"{key}.use" in frozen else entry  # type: ignore[dict-item]
-        for key, entry in entries.items()
-    )
-    return {
-        **spec,
-        **({"data": data} if data else {}),
-        **({"analysis": analyses} if analyses else {}),
-    }
+    for key in entries:
+        if f"{key}.use" in frozen:
+            entries[key] = {**entries[key], "use": frozen[f"{key}.use"]}
+    analyses = [entries.pop(f"analysis.{at}") for at in range(len(analyses))]
+    return {**spec, **entries, **({"analysis": analyses} if analyses else {})}
 
 
 def _build(
@@ -249,14 +255,14 @@ def _build(
     spec = plain(_frozen(given, library))
     if isinstance(spec.get("analysis"), dict):
         raise InputError("analysis: must be a list; in TOML, start each with [[analysis]]")
+    if isinstance(spec.get("design"), list):
+        raise InputError("design: it crosses the levels of factors. List combinations under rows")
     outline = validated(Outline, spec)
-    design = parse_design(outline.design, outline.exclude)
+    design = parse_design(spec)
     spec["samples"] = outline.size(len(design.cells))
     spec.pop("replications", None)
-    parameters = {
-        name: parse_parameter(name, entry, design) for name, entry in outline.parameters.items()
-    }
-    known = [*design.factors, *parameters]
+    parameters = parse_parameters(outline.parameters, design)
+    conditions = [*design.variables(), *(each.variable for each in parameters.values())]
     timeout = math.inf if outline.timeout is None else parse_time_limit(outline.timeout, "timeout")
     files = read_files(outline.files, Path(library.origin or "."), stored_files or {})
     entries = entries_of(spec)
@@ -264,8 +270,8 @@ def _build(
     descriptions = describe(codes, packed := PackedStudy(files))
     for entry in (entry for entry in entries if entry.key in codes):
         library.note_digest(entry.use, descriptions[entry.key].digest)
-    steps = parse_steps(entries, codes, descriptions, design, known)
-    variables = tuple(result_variables(steps, known))
+    setup, steps = parse_steps(entries, codes, descriptions, design, conditions)
+    variables = tuple(result_variables(steps, [each.name for each in conditions]))
     study = Study(
         name=outline.name,
         title=outline.title or outline.name,
@@ -274,7 +280,9 @@ def _build(
         spec=spec,
         sources=library.sources,
         origin=str(library.origin) if library.sources or outline.files else None,
-        pipeline=Pipeline(Addressing(outline.seed, design), parameters, steps, variables, codes),
+        pipeline=Pipeline(
+            Addressing(outline.seed, design), parameters, steps, variables, codes, setup
+        ),
         files=files,
         timeout=timeout,
         token=packed.token,
@@ -282,45 +290,9 @@ def _build(
     for name in (name for variable in study.variables for name in (variable.name, *variable.dims)):
         if name.lower() in (ANALYSIS_STATUS, DATA_STATUS):
             raise InputError(f"the name {name!r} is reserved; choose another")
-    check_readers(study, outline.tables)
-    return study
-
-
-def check_readers(study: Study, tables: Mapping[str, Any]) -> None:
-    """Every value that a step or a table needs is given and suits it, and every given one is used.
-
-    An unused one is mostly a misspelling, for which a default would stand in unnoticed.
-    """
-    steps, parameters = study.pipeline.steps, study.parameters
-    given = {name: f"design.{name}" for name in study.factors}
-    given |= {name: f"parameters.{name}" for name in parameters}
-    read = {name for step in steps for name in step.reads}
-    selectors = {name for item in parameters.values() for c in item.cases for name in c.factors}
-    unread = [name for name in given if name not in read | selectors]
-    for step in steps:
-        for name, required in step.reads.items():
-            if required and name not in given:
-                near = get_close_matches(name, unread, n=1)
-                hint = f"; is {given[near[0]]} a misspelling of it?" if near else ""
-                raise InputError(f"parameters.{name} is missing: {step.key} needs it{hint}")
-    check_domains(steps, study.design, parameters)  # a step names a wrong value better than a table
+    check_needed(study.pipeline)  # A step names a wrong value better than a table does.
     # Only now, so that the runner need not wait for this process to import the kinds of table.
     from taxosim.simulation.tables.spec import check_tables
 
-    tabulated = check_tables(tables, study.variables)
-    for name in (name for name in unread if name not in tabulated):
-        near = get_close_matches(name, read - set(given), n=1)
-        hint = f"; did you mean {near[0]!r}?" if near else "."
-        valid = ", ".join(sorted(read)) or "none"
-        raise InputError(f"{given[name]}: no block reads {name!r}{hint} They read: {valid}")
-
-
-def check_domains(
-    steps: Sequence[Step], design: Design, parameters: Mapping[str, Parameter]
-) -> None:
-    """Let each step refuse values that it could not work with, cell by cell."""
-    for cell, levels in enumerate(design.levels()):
-        domains = {name: Domain(f"design.{name}", [level]) for name, level in levels.items()}
-        domains |= {name: parameter.domain(cell) for name, parameter in parameters.items()}
-        for step in steps:
-            step.check(domains)
+    check_used(study.pipeline, check_tables(outline.tables, study.variables, study.factors))
+    return study

@@ -28,6 +28,8 @@ class Output:
         The labels of each dimension beyond ``sample``, in the order of the axes.
     dtype : str, default 'float64'
         A numpy name, or ``"str"`` for text.
+    ragged : bool, default False
+        Whether a sample may lack some of the labels. A shorter array then fills the first ones.
 
     Examples
     --------
@@ -39,6 +41,7 @@ class Output:
     long_name: str
     dims: Mapping[str, Sequence[Label]] = field(default_factory=dict)
     dtype: str = "float64"
+    ragged: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,6 +54,11 @@ class Output:
         if self.dtype == "str":
             return ""
         return np.nan if np.dtype(self.dtype).kind == "f" else np.dtype(self.dtype).type(0).item()
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """Those that it has in a cube."""
+        return {"long_name": self.long_name} | ({"ragged": 1} if self.ragged else {})
 
     def blank(self, samples: int) -> NDArray[Any]:
         """An array of missing values for so many samples. Text is held as Python objects."""

@@ -15,7 +15,9 @@ DESIGN = {"n": [9, 3, 6], "arm": ["b", "a"]}
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.integers(1, 6), min_size=1, max_size=4))
 def test_each_cycle_has_every_cell_and_every_prefix_is_balanced(sizes):
-    design = parse_design({f"f{at}": list(range(size)) for at, size in enumerate(sizes)}, [])
+    design = parse_design(
+        {"design": {f"f{at}": list(range(size)) for at, size in enumerate(sizes)}}
+    )
     cells = math.prod(sizes)
     levels = list(design.values(np.arange(2 * cells)).values())
     assert len(set(zip(*(level[:cells] for level in levels), strict=True))) == cells

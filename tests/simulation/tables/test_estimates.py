@@ -10,6 +10,10 @@ from taxosim.simulation.tables.kinds.classification import Tradeoff
 from taxosim.simulation.tables.table import RowInput
 
 
+def percentage_difference(ours, theirs):
+    return estimates.difference(estimates.percentage(ours), estimates.percentage(theirs))
+
+
 def test_a_percentage_has_the_binomial_error():
     found = estimates.percentage(np.arange(100) < 80)
     assert (found.value, found.mcse) == pytest.approx((80, 4))
@@ -19,7 +23,7 @@ def test_no_error_is_zero_just_because_all_samples_agree():
     flags = np.ones(10, dtype=bool)
     assert estimates.percentage(flags).value == 100
     assert estimates.percentage(flags).mcse == pytest.approx(100 * math.sqrt(0.09 / 10))
-    assert estimates.percentage_difference(flags, flags).mcse == 10
+    assert percentage_difference(flags, flags).mcse == 10
 
 
 @pytest.mark.parametrize("size", [0, 1])
@@ -31,7 +35,7 @@ def test_too_few_samples_give_no_error(size):
         estimates.root_mean_square(x),
         estimates.quantile(x, 0.25),
         estimates.percentage(x > 0),
-        estimates.percentage_difference(x > 0, x > 0),
+        percentage_difference(x > 0, x > 0),
         estimates.median_size_difference(x, x),
     ]
     assert all(math.isnan(estimate.mcse) for estimate in found)
@@ -63,7 +67,7 @@ def _medians(rng, n, shift):
 
 def _percentages(rng, n):
     shared = rng.normal(size=n)
-    return estimates.percentage_difference(shared > -1, shared + rng.normal(0, 0.5, n) > -1)
+    return percentage_difference(shared > -1, shared + rng.normal(0, 0.5, n) > -1)
 
 
 @pytest.mark.parametrize(

@@ -38,12 +38,18 @@ def result_variables(steps: Sequence[Step], given: Sequence[str]) -> list[Output
     for dim in labels:
         if dim.lower() in owners:
             raise InputError(f"the name of the dimension {dim!r} is taken by {owners[dim.lower()]}")
-    variables = [replace(out, dims={dim: labels[dim] for dim in out.dims}) for out in outputs]
+    variables = [_along(output, labels) for output in outputs]
     if (count := sum(math.prod(variable.shape) for variable in variables)) > MAX_VALUES:
         raise InputError(
             f"analysis: {count:,} values a sample are past the limit of {MAX_VALUES:,}"
         )
     return variables
+
+
+def _along(output: Output, labels: Mapping[str, Sequence[Label]]) -> Output:
+    """With the cube's labels. It lacks those that only other outputs have, as a ragged one may."""
+    shared = replace(output, dims={dim: labels[dim] for dim in output.dims})
+    return replace(shared, ragged=output.ragged or shared.shape != output.shape)
 
 
 def _checked(output: Output, step: Step) -> Output:
@@ -73,7 +79,9 @@ def _checked(output: Output, step: Step) -> Output:
     long_name = (
         f"{output.long_name} ({step.prefix.strip('_')})" if step.prefix else output.long_name
     )
-    return Output(step.prefix + output.name, valid_text(long_name), dims, stored)
+    return Output(
+        step.prefix + output.name, valid_text(long_name), dims, stored, bool(output.ragged and dims)
+    )
 
 
 def _union(known: Sequence[Label], more: Sequence[Label], key: str) -> tuple[Label, ...]:

@@ -1,4 +1,4 @@
-"""From a spec's ``data`` and ``analysis`` entries to steps."""
+"""From a spec's ``setup``, ``data`` and ``analysis`` entries to steps."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -6,17 +6,21 @@ from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict
+
 from taxosim.errors import InputError, unknown
-from taxosim.simulation.batch import GENERATOR
+from taxosim.expressions import Filter
+from taxosim.simulation.batch import GENERATOR, SETUP
 from taxosim.simulation.blocks.bundled import BundledStep, variant
 from taxosim.simulation.blocks.protocol import Block, GeneratorBlock
-from taxosim.simulation.blocks.steps import Step, UserStep
+from taxosim.simulation.blocks.steps import SECONDS, Step, UserStep
 from taxosim.simulation.extensions import BLOCKS, installed, location
 from taxosim.simulation.spec.design import Design
 from taxosim.simulation.spec.overrides import analysis_name
 from taxosim.simulation.usercode.code import Code, Description
+from taxosim.simulation.usercode.declaration import Declaration
 from taxosim.simulation.usercode.library import Library
-from taxosim.simulation.variables import check_name
+from taxosim.simulation.variables import Output, check_name
 from taxosim.validation import validated
 
 
@@ -47,7 +51,7 @@ class Entry:
 
 
 def entries_of(spec: Mapping[str, Any]) -> list[Entry]:
-    """The generator's, and then each analysis's."""
+    """The setup's if there is one, the generator's, and then each analysis's."""
     analyses = spec.get("analysis", ())
     keys = [f"analysis.{analysis_name(entry)}".rstrip(".") for entry in analyses]
     for key in keys:
@@ -56,11 +60,12 @@ def entries_of(spec: Mapping[str, Any]) -> list[Entry]:
                 f"{key} is listed twice. Keep the two apart with a prefix for the outputs of "
                 'one, such as prefix = "other_", or with a name for each'
             )
-    return [_entry(GENERATOR, spec["data"]), *map(_entry, keys, analyses)]
+    setup = [] if spec.get(SETUP) is None else [_entry(SETUP, spec[SETUP])]
+    return [*setup, _entry(GENERATOR, spec["data"]), *map(_entry, keys, analyses)]
 
 
 def _entry(key: str, given: Mapping[str, Any]) -> Entry:
-    own = ("use",) if key == GENERATOR else ("use", "name", "prefix")
+    own = ("use",) if key in (GENERATOR, SETUP) else ("use", "name", "prefix")
     if "use" not in given:
         raise InputError(f"{key}.use is missing: it names the block or function")
     for name in own:
@@ -89,24 +94,82 @@ def parse_steps(
     codes: Mapping[str, Code],
     descriptions: Mapping[str, Description],
     design: Design,
-    known: Sequence[str],
-) -> tuple[Step, ...]:
-    """The steps, among these factors and parameters."""
-    steps: list[Step] = []
+    conditions: Sequence[Output],
+) -> tuple[UserStep | None, tuple[Step, ...]]:
+    """The setup if there is one, and the steps, among these factors and parameters."""
+    known, setup, steps = [each.name for each in conditions], None, list[Step]()
     of_the_data: Collection[str] = ()
     for entry in entries:
-        if entry.key in codes:
-            code, description = codes[entry.key], descriptions[entry.key]
-            step = _using_outputs(_user_step(entry, code, description, known), known, steps)
-            named: Collection[str] = description.arguments
+        code, description = codes.get(entry.key), descriptions.get(entry.key)
+        own = description.arguments if description else resolve_name(entry.place).model_fields
+        keys = {
+            n: x for n, x in entry.options.items() if steps and n in _Keys.model_fields.keys() - own
+        }
+        entry = replace(entry, options={n: x for n, x in entry.options.items() if n not in keys})
+        if entry.key == SETUP:
+            if not (code and description) or SETUP in known:
+                raise InputError(
+                    "setup: it must be a function of your own, and no factor or parameter can have "
+                    "its name"
+                )
+            # With **rest it gets the factors, and only those parameters that it names.
+            named = [name for name in known if name in design.factors or name in own]
+            setup = _user_step(entry, code, description, named)
+            continue
+        if code and description:
+            step = _using_setup(_user_step(entry, code, description, known), setup)
+            step = _using_outputs(step, known, steps)
         else:
             step = _bundled_step(entry, design, of_the_data)
-            named = step.reads
-        of_the_data = of_the_data if steps else named
-        steps.append(step)
+        of_the_data = of_the_data if steps else (own if description else step.reads)
+        steps.append(_with_keys(step, validated(_Keys, keys, entry.key), conditions))
     if not any(step.outputs for step in steps):
         raise InputError("analysis is missing: the study would store no result")
-    return tuple(steps)
+    if setup and not any("setup use" in step.fingerprint for step in steps):
+        raise InputError("setup: no block takes it. Give one the argument setup")
+    return setup, tuple(steps)
+
+
+class _Keys(BaseModel):
+    """What any analysis can have, unless its block takes an argument of that name."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    where: str = ""
+    may_fail: bool = False
+    timed: bool = False
+
+
+def _with_keys(step: Step, keys: _Keys, conditions: Sequence[Output]) -> Step:
+    step = replace(step, may_fail=keys.may_fail, timed=keys.timed)
+    if keys.timed:
+        step = replace(step, outputs=(*step.outputs, SECONDS))
+    if not keys.where:
+        return step
+    is_text = {each.name: each.dtype == "str" for each in conditions}
+    try:
+        where = Filter(keys.where)
+        for name in (name for name in where.names if name not in is_text):
+            raise InputError(
+                f"{unknown('factor or parameter', name, is_text)}. Labels need quotes."
+            )
+        where.check(is_text)
+    except InputError as error:
+        raise InputError(f"{step.key}.where: {error}") from None
+    return replace(step, where=where, fingerprint={**step.fingerprint, "only where": where.plain})
+
+
+def _using_setup(step: UserStep, setup: UserStep | None) -> Step:
+    """All that decides the setup then decides the step."""
+    if not (setup and SETUP in step.description.arguments and SETUP not in step.options):
+        return step
+    own = {key: text for key, text in step.fingerprint.items() if key != SETUP}
+    return replace(
+        step,
+        takes_setup=True,
+        reads={name: required for name, required in step.reads.items() if name != SETUP},
+        fingerprint=own | {f"{SETUP} {key}": text for key, text in setup.fingerprint.items()},
+    )
 
 
 def _bundled_step(entry: Entry, design: Design, of_the_data: Collection[str]) -> Step:
@@ -146,9 +209,14 @@ def _bundled_step(entry: Entry, design: Design, of_the_data: Collection[str]) ->
     )
 
 
-def _user_step(entry: Entry, code: Code, description: Description, known: Sequence[str]) -> Step:
+def _user_step(
+    entry: Entry, code: Code, description: Description, known: Sequence[str]
+) -> UserStep:
     key, options, named = entry.key, entry.options, description.arguments
-    if key != GENERATOR and not description.declaration.outputs:
+    if description.declaration is None and key != SETUP:
+        raise InputError(f"{key}.use: {code.name} must be decorated with @taxosim.block")
+    declaration = description.declaration or Declaration((), repeatable=True)
+    if key not in (GENERATOR, SETUP) and not declaration.outputs:
         raise InputError(f"{key}: {code.name} must declare @taxosim.block(outputs=[...])")
     reads = {name: argument.required for name, argument in named.items()}
     if description.takes_any:
@@ -163,10 +231,10 @@ def _user_step(entry: Entry, code: Code, description: Description, known: Sequen
     return UserStep(
         key=key,
         prefix=entry.prefix,
-        outputs=description.declaration.outputs,
+        outputs=declaration.outputs,
         reads={name: required for name, required in reads.items() if name not in options},
         fingerprint={**_texts({**defaults, **options}), "use": code.name},
-        repeatable=description.declaration.repeatable,
+        repeatable=declaration.repeatable,
         rules=description.rules,
         code=code,
         description=description,

@@ -9,17 +9,30 @@ import warnings
 from collections.abc import Iterator, Mapping, MutableSequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import compress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError
-from taxosim.simulation.batch import DATA, DONE, PENDING, Batch, Failure, Work, step_name, steps_of
+from taxosim.expressions import Filter
+from taxosim.simulation.batch import (
+    DATA,
+    DONE,
+    PENDING,
+    SETUP,
+    SKIPPED,
+    Batch,
+    Failure,
+    Work,
+    step_name,
+    steps_of,
+)
 from taxosim.simulation.blocks import summaries
 from taxosim.simulation.blocks.recording import Recorder, WrongOutput, valid_text
-from taxosim.simulation.blocks.steps import Step
+from taxosim.simulation.blocks.setups import Setups
+from taxosim.simulation.blocks.steps import SECONDS, Step, UserStep
 from taxosim.simulation.blocks.streams import Addressing, BatchStreams
 from taxosim.simulation.usercode.code import Call, Code, Columns
 from taxosim.simulation.usercode.opened_files import OPENED
@@ -65,6 +78,7 @@ class Pipeline:
     variables: tuple[Output, ...]
     codes: Mapping[str, Code]
     """The users' code, by its step's key."""
+    setup: UserStep | None = None
     streams: type[BatchStreams] = BatchStreams
     uses_global: bool = False
     """Whether a block has been seen to touch numpy's global generator."""
@@ -80,12 +94,17 @@ class Pipeline:
     @property
     def repeatable_outputs(self) -> dict[str, list[str]]:
         """Those that must come out the same whenever a sample is computed."""
-        repeatable = [step.repeatable and self.steps[0].repeatable for step in self.steps]
-        return dict(compress(self.outputs.items(), repeatable))
+        outputs = self.outputs
+        steps = (step for step in self.steps if step.repeatable and self.steps[0].repeatable)
+        return {s.key: outputs[s.key][:-1] if s.timed else outputs[s.key] for s in steps}
+
+    @cached_property
+    def _setups(self) -> Setups | None:
+        return Setups(self.setup, self.addressing) if self.setup else None
 
     def prepare(self) -> None:
         """Do the steps' one-off work. What cannot be loaded here fails its samples later."""
-        for step in self.steps:
+        for step in filter(None, [self.setup, *self.steps]):
             with suppress(Exception, SystemExit):
                 step.prepare()
 
@@ -96,7 +115,7 @@ class Pipeline:
         if self.parameters:
             addresses, cells = self.addressing.of(samples), samples % len(design.cells)
             for name, parameter in self.parameters.items():
-                values[name] = parameter.draw(addresses.words(f"parameters.{name}"), cells)
+                values[name] = parameter.draw(addresses.words(f"parameters.{name}"), cells, values)
         return values
 
     def compute(self, work: Work, conditions: Values | None = None) -> Batch:
@@ -117,10 +136,9 @@ class Pipeline:
         samples, generator = np.array([sample]), self.steps[0]
         columns = self._columns(self.conditions(samples) if conditions is None else conditions)
         streams = self.streams(self.addressing.of(samples), generator.key)
-        call = generator.bind(columns, streams)
         if self.codes:
             renew_global()
-            call = _seeded(call, streams)
+        call = self._call(generator, samples, columns, streams, seeded=bool(self.codes))
         with warnings.catch_warnings(record=True), np.errstate():
             generator.rules.install()
             try:
@@ -135,6 +153,7 @@ class Pipeline:
         figures = {
             step_name(step.key): step.plot(data, columns, BatchStreams(addresses, step.key))
             for step in self.steps[1:]
+            if not step.where or _applies(step.where, self.conditions(samples)).all()
         }
         return {name: figure for name, figure in figures.items() if figure is not None}
 
@@ -200,14 +219,21 @@ class Pipeline:
         uses = [(at, keys.index(key)) for at, step in enumerate(self.steps) for key in step.needs]
         for later, earlier in reversed(uses):
             status[:, earlier] |= status[:, later]
+        for column, step in enumerate(self.steps):
+            if step.where:
+                status[~np.broadcast_to(_applies(step.where, conditions), len(work)), column] = (
+                    SKIPPED
+                )
+        for later, earlier in uses:
+            status[status[:, earlier] == SKIPPED, later] = SKIPPED
         for (sample, column), failure in work.skip.items():
             for row in np.flatnonzero(batch.samples == sample).tolist():
-                columns = [column] if column else np.flatnonzero(status[row]).tolist()
+                columns = [column] if column else np.flatnonzero(status[row] == DONE).tolist()
                 status[row, columns] = PENDING
                 if failure:
                     batch.fail(row, columns, failure)
         for later, earlier in uses:
-            status[status[:, earlier] == PENDING, later] = PENDING
+            status[(status[:, earlier] == PENDING) & (status[:, later] == DONE), later] = PENDING
         return batch
 
     def _columns(self, conditions: Values) -> Columns:
@@ -224,13 +250,9 @@ class Pipeline:
         for column, step in enumerate(self.steps):
             given = {name: earlier[name] for names in step.needs.values() for name in names}
             streams = self.streams(addresses, step.key)
-            try:
-                call = step.bind({**columns, **given}, streams)
-            except (Exception, SystemExit) as error:
-                # Such as a library that this worker lacks: it fails the step in each sample.
-                call = _raising(error)
-            if self.uses_global:
-                call = _seeded(call, streams)
+            call = self._call(
+                step, batch.samples, {**columns, **given}, streams, seeded=self.uses_global
+            )
             recorder = Recorder(step, variables, batch.values)
             for output in step.outputs:
                 earlier[step.prefix + output.name] = _Earlier(batch, column, recorder, output.name)
@@ -242,6 +264,29 @@ class Pipeline:
         if work.backwards:
             bound.sort(key=lambda each: (depths[self.steps[each.column].key], -each.column))
         return bound
+
+    def _call(
+        self,
+        step: Step,
+        samples: NDArray[np.int64],
+        columns: Columns,
+        streams: BatchStreams,
+        *,
+        seeded: bool,
+    ) -> Call:
+        setup = {SETUP: self._setups.column(samples)} if self._setups else {}
+        try:
+            call = step.bind({**columns, **setup}, streams)
+        except (Exception, SystemExit) as error:
+            # Such as a library that this worker lacks: it fails the step in each sample.
+            call = _raising(error)
+        if step.timed:
+            call = _timed(call)
+        if seeded:
+            call = _seeded(call, streams)
+        if self._setups and step is self.steps[0]:
+            call = self._setups.before(call, samples, columns, self.position)
+        return call
 
     def _fail(self, batch: Batch, row: int, column: int, error: BaseException) -> None:
         failure = Failure(cause_of(error), valid_text(with_users_paths(traceback.format_exc())))
@@ -259,6 +304,21 @@ def _each_samples(steps: list[_Bound], marks: NDArray[np.bool_]) -> Iterator[lis
     rows = marks.view(f"V{len(steps)}").ravel().tolist()
     lists = {row: [(*step,) for step in steps if row[step.column]] for row in set(rows)}
     return map(lists.__getitem__, rows)
+
+
+def _applies(where: Filter, conditions: Values) -> NDArray[np.bool_]:
+    values = {name: x if x.dtype == object else x.astype(float) for name, x in conditions.items()}
+    return np.asarray(where.matches(values) == 1)
+
+
+def _timed(call: Call) -> Call:
+    def timed_call(row: int, data: Any) -> Any:
+        start = time.perf_counter()
+        result = call(row, data)
+        seconds = time.perf_counter() - start
+        return {**result, SECONDS.name: seconds} if isinstance(result, Mapping) else result
+
+    return timed_call
 
 
 def _seeded(call: Call, streams: BatchStreams) -> Call:

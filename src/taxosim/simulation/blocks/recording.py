@@ -21,6 +21,9 @@ ACCEPTED: dict[str, tuple[str, str, set[type]]] = {
 }
 
 
+_RAGGED = ". If a sample may lack some labels, declare the Output with ragged=True"
+
+
 class WrongOutput(Exception):
     """A step returned something else than it declared."""
 
@@ -77,7 +80,9 @@ class Recorder:
         if np.ma.isMaskedArray(value):
             value = np.ma.filled(value.astype(float), np.nan)
         elif output.dims:
-            value = _aligned(value, output.dims, where)
+            value = _aligned(
+                _with_all_labels(value, output) if output.ragged else value, output.dims, where
+            )
         try:
             array = np.asarray(value)
         except ValueError:
@@ -85,11 +90,23 @@ class Recorder:
         if array.dtype.kind == "O":
             array = np.array(array.tolist())
         undefined = "b" in kinds and array.dtype.kind == "f" and _whole_or_nan(array, kinds)
+        if output.ragged and array.ndim == len(output.shape) and not array.size:
+            return output.blank(1)[0] if kinds == "U" else np.nan
         if array.dtype.kind not in kinds and not undefined:
             raise WrongOutput(f"{where} must hold {description}, but is {value!r:.60}")
+        if output.ragged and array.ndim == len(output.shape):
+            gaps = [
+                (0, max(size - own, 0)) for size, own in zip(output.shape, array.shape, strict=True)
+            ]
+            absent = "" if kinds == "U" else np.nan
+            array = np.pad(
+                array.astype(object if kinds == "U" else float), gaps, constant_values=absent
+            )
         if array.shape != output.shape:
+            fewer = array.ndim == len(output.shape) > 0 and array.size < np.prod(output.shape)
             raise WrongOutput(
                 f"{where} is declared with the shape {output.shape}, but has {array.shape}"
+                + (_RAGGED if fewer else "")
             )
         return np.frompyfunc(valid_text, 1, 1)(array) if kinds == "U" else array
 
@@ -97,6 +114,35 @@ class Recorder:
 def valid_text(text: str) -> str:
     """The text with escapes for what is no Unicode, as the name of a file may be."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def _with_all_labels(value: Any, output: Output) -> Any:
+    """A Series, DataFrame or DataArray with some of the declared labels gets the others too."""
+    if not hasattr(value, "reindex_like") or np.ndim(value) != len(output.dims):
+        return value
+    absent, names = (
+        "" if np.dtype(output.dtype).kind == "U" else np.nan,
+        getattr(value, "dims", None),
+    )
+    axes = [value.get_index(name) for name in names] if names else value.axes
+    for order in permutations(output.dims):
+        pairs = list(zip(axes, order, strict=True))
+        if all(
+            x.is_unique
+            and set(x) <= set(output.dims[d])
+            and (x.name == d or x.name not in output.dims)
+            for x, d in pairs
+        ):
+            labels = dict(
+                zip(
+                    names or ("index", "columns"),
+                    (list(output.dims[d]) for d in order),
+                    strict=False,
+                )
+            )
+            value = value if names else value.astype(object)
+            return value.reindex(**labels, fill_value=absent)
+    return value
 
 
 def _aligned(value: Any, dims: Mapping[str, Sequence[Label]], where: str) -> Any:
@@ -124,6 +170,7 @@ def _aligned(value: Any, dims: Mapping[str, Sequence[Label]], where: str) -> Any
     raise WrongOutput(
         f"{where} is declared with the labels {declared}, but has {given}. Use the same labels, "
         "or return .to_numpy() if the values are in the declared order"
+        + (_RAGGED if np.size(value) < np.prod([len(own) for own in dims.values()]) else "")
     )
 
 

@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from taxosim.simulation.batch import GENERATOR
+from taxosim.expressions import Filter
+from taxosim.simulation.batch import GENERATOR, SETUP
 from taxosim.simulation.blocks.streams import BatchStreams
 from taxosim.simulation.usercode.code import Call, Code, Columns, Description
 from taxosim.simulation.usercode.warning_rules import WarningRules
 from taxosim.simulation.variables import Domain, Output
+
+SECONDS = Output("seconds", "seconds that the analysis took")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +31,11 @@ class Step(ABC):
     needs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The outputs of earlier steps that it takes, by those steps' keys."""
     rules: WarningRules = field(default_factory=WarningRules)
+    where: Filter | None = None
+    """The conditions in which an analysis applies."""
+    may_fail: bool = False
+    timed: bool = False
+    """Whether its last output is ``SECONDS``, which the pipeline adds."""
 
     @abstractmethod
     def bind(self, columns: Columns, streams: BatchStreams) -> Call:
@@ -52,12 +60,16 @@ class UserStep(Step):
     code: Code = field(repr=False)
     description: Description
     options: Mapping[str, Any]
+    takes_setup: bool = False
 
     def bind(self, columns: Columns, streams: BatchStreams) -> Call:
         taken = {*self.reads, *(name for names in self.needs.values() for name in names)}
+        taken |= {SETUP} if self.takes_setup else set()
         read = {name: column for name, column in columns.items() if name in taken}
         rng = streams.for_rows("rng") if self.description.takes_rng else None
-        return self.code.start(generator=self.key == GENERATOR).bind(self.options, read, rng)
+        return self.code.start(generator=self.key in (GENERATOR, SETUP)).bind(
+            self.options, read, rng
+        )
 
     def prepare(self) -> None:
-        self.code.start(generator=self.key == GENERATOR)
+        self.code.start(generator=self.key in (GENERATOR, SETUP))

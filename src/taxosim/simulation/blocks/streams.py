@@ -77,7 +77,9 @@ class Addressing:
             return Addresses(self.seed, samples, np.zeros_like(samples), {0: 0})
         replications, cells = np.divmod(samples, len(self.design.cells))
         hashes = {
-            cell: int.from_bytes(hashlib.sha256(self.design.cell_name(cell).encode()).digest()[:24])
+            cell: int.from_bytes(
+                hashlib.sha256(self.design.stream_name(cell).encode()).digest()[:24]
+            )
             for cell in np.unique(cells).tolist()
         }
         return Addresses(self.seed, replications, cells, hashes)

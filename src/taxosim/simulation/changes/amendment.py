@@ -1,6 +1,7 @@
 """How a study differs from a stored run, and what makes the run one of that study."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -11,13 +12,13 @@ from taxosim.errors import InputError
 from taxosim.options import named
 from taxosim.simulation.batch import GENERATOR, step_name
 from taxosim.simulation.blocks.streams import BY_NUMBER
-from taxosim.simulation.spec.design import Design, parse_design
-from taxosim.simulation.spec.parameters import parse_parameter
+from taxosim.simulation.spec.design import Design, label_of, name_of, parse_design
+from taxosim.simulation.spec.parameters import parse_parameters
 from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.manifest import Manifest, amendment_record
 from taxosim.simulation.store.rebuilding import Renumbering, Stored
 from taxosim.simulation.study import Study
-from taxosim.simulation.variables import MAX_SAMPLES
+from taxosim.simulation.variables import MAX_SAMPLES, Label
 from taxosim.text import counted, first_few
 
 _SHOWN, _CELLS_SHOWN = 10, 3
@@ -89,22 +90,31 @@ def plan_amendment(
 
     ``redo`` has the keys of steps. One that was being redone already goes on where it stopped.
     """
-    design = parse_design(old.spec.get("design", {}), old.spec.get("exclude", []))
-    before, after = _cell_names(design), _cell_names(study.design)
+    design = parse_design(old.spec)
+    # The old cells, with the levels that their constants have become.
+    became = {n: x for n, x in study.design.was_constant.items() if n not in design.factors}
+    before = [name_of(levels | became) for levels in design.levels()]
+    after = list(map(name_of, study.design.levels()))
     positions = {name: position for position, name in enumerate(after)}
     cells = np.array([positions.get(name, -1) for name in before], dtype=np.int64)
-    found = old.differences(study.manifest())
-    _check_conditions(folder, old, study, found, design, cells)
+    found = [x for x in old.differences(study.manifest()) if not _is_as_before(x, became)]
+    _check_design(folder, old, study, found, design, cells)
+    _check_parameters(folder, old, study, design, cells)
 
     steps, parameters, known = study.pipeline.outputs, old.spec.get("parameters", {}), set(before)
     gone = [key for key in old.outputs if key not in steps]
     lost = [
         *(f"the analysis {step_name(key)}" for key in gone),
-        *(f"the parameter {name}" for name in parameters if name not in study.parameters),
+        *(
+            f"the parameter {name}"
+            for name in parameters
+            if name not in (*study.parameters, *became)
+        ),
         *_describe_cells([name for name in before if name not in positions]),
     ]
     added = [
         *(f"add the analysis {step_name(key)}" for key in steps if key not in old.outputs),
+        *(f"make {name} a factor" for name in became),
         *(f"add the parameter {name}" for name in study.parameters if name not in parameters),
         *(f"add {text}" for text in _describe_cells([name for name in after if name not in known])),
     ]
@@ -143,7 +153,18 @@ def _refusal(folder: Folder, found: list[Mismatch], advice: str) -> InputError:
     )
 
 
-def _check_conditions(
+def _is_as_before(mismatch: Mismatch, became: Mapping[str, Label]) -> bool:
+    """Whether a block merely gets from a factor what it had from a constant, option or default."""
+    key, old, new = mismatch
+    name = re.split(r"\.|setup ", key)[-1]
+    if name == "parameters read":
+        return {*old.split(", ")} - {*became, "none"} == {*new.split(", ")} - {"none"}
+    of_a_step = key.startswith((f"{GENERATOR}.", "analysis.")) and name in became
+    gone = of_a_step and new in ("absent", "a factor")
+    return gone and label_of(json.loads(old)) == became[name]
+
+
+def _check_design(
     folder: Folder,
     old: Manifest,
     study: Study,
@@ -151,39 +172,77 @@ def _check_conditions(
     design: Design,
     cells: NDArray[np.int64],
 ) -> None:
-    """Each stored sample must still get the conditions and the random numbers that it had."""
-    if design.factors.keys() != study.factors.keys():
-        fixed = (
-            "A run can take new levels, but its factors cannot change: a cell's random numbers "
-            "depend on the names of all its factors. "
-        )
-    elif study.pipeline.addressing.version == BY_NUMBER:
-        fixed = "The design of a run that was begun in format 1 cannot change. "
+    """Each stored sample must still get the random numbers that it had."""
+    new, why = study.design, ""
+    unexplained = new.factors.keys() - design.factors.keys() - new.was_constant.keys()
+    if study.pipeline.addressing.version == BY_NUMBER:
+        why = "The design of a run that was begun in format 1 cannot change."
+    elif unexplained or design.factors.keys() - new.factors.keys():
+        why = "A run can take new levels, but its factors cannot change: they decide its random "
+        why += f"numbers.{_advice_on_constants(old, new, unexplained)}"
     elif old.shard.count > 1:
-        fixed = "The design of a shard cannot change: merge the shards first. "
-    else:
-        fixed = ""
-    of_design = [x for x in found if fixed and x[0].partition(".")[0] in ("design", "exclude")]
-    refused = [x for x in found if x[0] in ("seed", "streams")]
-    if refused := refused + (of_design or list(_other_distributions(old, study, design, cells))):
-        advice = (
-            f"{fixed if of_design else ''}Undo the change, or start a new run with {named('out')}."
+        why = "The design of a shard cannot change: merge the shards first."
+    elif any(design.stream_name(a) != new.stream_name(b) for a, b in enumerate(cells) if b >= 0):
+        why = "With this `paired` or `was_constant`, stored cells would get other random numbers."
+    parts = ("design", "exclude", "paired", "was_constant") if why else ()
+    of_design = [x for x in found if x[0].partition(".")[0] in parts]
+    if refused := [x for x in found if x[0] in ("seed", "streams")] + of_design:
+        raise _refusal(folder, refused, f"{why if of_design else ''} {_another_study()}".strip())
+
+
+def _advice_on_constants(old: Manifest, new: Design, names: Collection[str]) -> str:
+    """The line that keeps the stored cells, if each new factor was one of its levels before."""
+    constants = dict(new.was_constant)
+    for name in names:
+        keys = (
+            key
+            for key in old.settings
+            if re.fullmatch(rf"(parameters|data|analysis\.[^.]+)\.(setup )?{name}", key)
         )
-        raise _refusal(folder, refused, advice)
+        values = [
+            label_of(json.loads(old.settings[key]))
+            for key in keys
+            if old.settings[key] != "a factor"
+        ]
+        if not values or values[0] not in new.factors[name]:
+            return ""
+        constants[name] = values[0]
+    levels = (
+        f"{n} = {json.dumps(new.value(n, x), ensure_ascii=False)}" for n, x in constants.items()
+    )
+    line = f"was_constant = {{ {', '.join(levels)} }}"
+    return (
+        f" To keep the stored results, add this line at the top of the spec:\n  {line}\nOr else:"
+        if names
+        else ""
+    )
 
 
-def _other_distributions(
-    old: Manifest, study: Study, design: Design, cells: NDArray[np.int64]
-) -> Iterator[Mismatch]:
+def _check_parameters(
+    folder: Folder, old: Manifest, study: Study, design: Design, cells: NDArray[np.int64]
+) -> None:
     """Compared cell by cell, because a new level may need a case of its own."""
-    for name, entry in old.spec.get("parameters", {}).items():
-        if name in study.parameters:
+    found = []
+    for name, parameter in parse_parameters(old.spec.get("parameters", {}), design).items():
+        if name in study.factors and parameter.constant != study.design.was_constant.get(name):
+            level = json.dumps(study.design.was_constant.get(name))
+            found.append((f"was_constant.{name}", parameter.cases[0].describe(), level))
+        elif name in study.parameters:
             cases = study.parameters[name].cases
             which = np.argmax([case.cells for case in cases], axis=0)
-            for was in parse_parameter(name, entry, design).cases:
-                for new in (cases[at] for at in np.unique(which[cells[was.cells & (cells >= 0)]])):
-                    if was.distribution != new.distribution:
-                        yield new.key, was.distribution, new.distribution
+            for was in parameter.cases:
+                now = (cases[at] for at in np.unique(which[cells[was.cells & (cells >= 0)]]))
+                found += [
+                    (x.key, was.distribution, x.distribution)
+                    for x in now
+                    if x.distribution != was.distribution
+                ]
+    if found:
+        raise _refusal(folder, found, _another_study())
+
+
+def _another_study() -> str:
+    return f"Undo the change, or start a new run with {named('out')}."
 
 
 def _refuse_changed(folder: Folder, changed: Mapping[str, list[Mismatch]]) -> None:
@@ -207,10 +266,6 @@ def _size_to_hold(old: Manifest, renumbering: Renumbering) -> int:
             f"design: the new cells make {size:,} samples, more than the limit of {MAX_SAMPLES:,}"
         )
     return size
-
-
-def _cell_names(design: Design) -> list[str]:
-    return [design.cell_name(cell) for cell in range(len(design.cells))]
 
 
 def _describe_cells(names: list[str]) -> Iterator[str]:

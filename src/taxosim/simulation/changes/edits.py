@@ -12,6 +12,7 @@ from typing import Any
 
 from taxosim.environment import differences
 from taxosim.errors import InputError
+from taxosim.simulation.batch import SETUP
 from taxosim.simulation.blocks.parsing import entries_of
 from taxosim.simulation.runner.describing import describe
 from taxosim.simulation.runner.runner import PackedStudy
@@ -55,6 +56,10 @@ def find_edits(old: Manifest, new: Manifest, *, executing: bool = False) -> Edit
             or (was.own != now.own and not (executing and _digest_today(before, key) == now.own))
         ):
             steps.append(key)
+    if SETUP in steps:
+        steps += [
+            key for key in common if f"{key}.setup use" in new.fingerprint and key not in steps
+        ]
     if not (lines := lines + edited):
         lines = [f"{key}: its function, or a helper or value that it uses" for key in steps]
     unkept = [f"{key}: the run has no copy of its code" for key in common if key not in olds]
@@ -85,7 +90,9 @@ def _common(fingerprints: Mapping[str, Fingerprint]) -> set[Any]:
 def _texts_for(key: str, run: Manifest) -> list[str]:
     """What of the spec a block may be given."""
     (options,) = (entry.options for entry in entries_of(run.spec) if entry.key == key)
-    return list(_texts([options, run.spec.get("design"), run.spec.get("parameters")]))
+    return list(
+        _texts([options, run.spec.get("rows"), run.spec.get("design"), run.spec.get("parameters")])
+    )
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from taxosim.simulation.batch import DONE, Work
+from taxosim.simulation.batch import Work
 from taxosim.simulation.blocks import summaries
 from taxosim.simulation.blocks.pipeline import Pipeline
 from taxosim.simulation.blocks.streams import BatchStreams
@@ -68,7 +68,7 @@ def _has_fixed_results(pipeline: Pipeline, cell: int) -> bool:
     results = Results.of(batch, pipeline.outputs, "", exact=True)
     first = replace(results[np.zeros_like(batch.samples)], samples=batch.samples)
     varies = any(differences(first, results, 1)) or not all(s.repeatable for s in pipeline.steps)
-    return not (_Heard.used or varies) and bool((batch.status == DONE).all())
+    return not (_Heard.used or varies) and not batch.failures
 
 
 class _Heard(Generator):

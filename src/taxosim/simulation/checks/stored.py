@@ -51,7 +51,9 @@ def compare_all(
     study: Study, runner: Runner, run: Stored, manifest: Manifest, steps: Collection[str]
 ) -> list[Difference] | None:
     """How the stored results of these steps differ now, bit for bit. None if that takes long."""
-    outputs = {key: names for key, names in study.pipeline.outputs.items() if key in steps}
+    outputs = {
+        key: names for key, names in study.pipeline.repeatable_outputs.items() if key in steps
+    }
     found: dict[str, Difference] = {}
     deadline, forecast = time.monotonic() + ALL_SECONDS, 0.0
     for number, chunk in enumerate(_chunks(run, manifest), 1):

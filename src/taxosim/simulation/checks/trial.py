@@ -122,6 +122,7 @@ def not_repeatable(study: Study, found: Difference) -> str:
         "  It draws from a generator of its own, or from Python's random. Draw from rng instead.\n"
         "  Its file draws numbers when it is imported. Seed that draw: np.random.default_rng(1).\n"
         "  It keeps a value from one call to the next, or reads one that another analysis set.\n"
+        "  It draws something once for each cell, and keeps it. Use the spec's setup for that.\n"
         "  It loops over a set, whose order differs between processes. Use sorted(...).\n"
         "If a result is meant to differ, as a timing is, declare "
         "@taxosim.block(..., repeatable=False)."
@@ -131,7 +132,7 @@ def not_repeatable(study: Study, found: Difference) -> str:
 def _each_level(study: Study, runner: Runner, seconds: float) -> list[Batch]:
     """One sample at a time, and a few more while some step has not worked."""
     covering = study.design.covering_cells()
-    spare = [sample for sample in range(len(covering) + 2) if sample not in covering]
+    spare = sorted({*range(len(covering) + 2)} - {*covering})
     untried = np.ones(len(study.pipeline.steps), dtype=bool)
     batches, deadline, slowest, troubles = list[Batch](), math.inf, 0.0, 0
     for count, sample in enumerate(s for s in (*covering, *spare) if s < study.samples):

@@ -62,11 +62,15 @@ class Until:
         yield (have := max(min(stored, limit), size))
         cube = read()
         while True:
-            found = self._furthest(cube.isel(sample=slice(size)))
+            found = _furthest(standings := self._standings(cube.isel(sample=slice(size))))
             if found.factor <= 1 and size < have:
                 # The run is past where it would have stopped, and all of it will be shown.
                 size = have
             elif found.factor <= 1 or size == limit:
+                if missed := [each for each in standings if each.unusable]:
+                    raise TaxosimError(
+                        f"Not precise enough: with {_told(missed[0], size)} The run is intact."
+                    )
                 verdict = "Precise enough" if found.factor <= 1 else "Not precise enough at the cap"
                 say(f"{verdict}: with {_told(found, size)}")
                 return
@@ -86,12 +90,12 @@ class Until:
         while True:
             work = Work.of(range(size, size := max(2 * size, 4)), [True] * len(study.packed.steps))
             batches.append(runner.compute_all(work).batch)
-            found = self._furthest(_cube(study.sized(size), Batch.joined(batches)))
+            found = _furthest(self._standings(_cube(study.sized(size), Batch.joined(batches))))
             seconds = PILOT_SECONDS[found.fewest < found.enough]
             if found.factor <= 1 or time.perf_counter() - start > seconds:
                 break
         pilot = f"in a pilot of {size:,} samples {found}"
-        if math.isnan(found.largest):
+        if not found.known:
             raise InputError(f"Cannot forecast {named('until')}: {pilot}.")
         needed = _rough(size * found.factor / self.cells)
         more = ", which is past the cap" if needed * self.cells > (self.cap or MAX_SAMPLES) else ""
@@ -102,13 +106,12 @@ class Until:
         """Rounded up to whole replications, as far as the cap allows."""
         return min(math.ceil(samples / self.cells) * self.cells, self.cap or MAX_SAMPLES)
 
-    def _furthest(self, cube: xr.Dataset) -> Standing:
-        """The standing of the goal that takes the most samples."""
+    def _standings(self, cube: xr.Dataset) -> list[Standing]:
         source = Source(cube)
-        return max((standing(source, goal) for goal in self.goals), key=lambda own: own.factor)
+        return [standing(source, goal) for goal in self.goals]
 
     def _check_within_reach(self, found: Standing, size: int) -> None:
-        if math.isnan(found.largest):
+        if not found.known:
             if size >= FEWEST * max(self.cells, 10):
                 raise TaxosimError(f"Gave up: with {_told(found, size)} The run is intact.")
         elif self.cap is None and size * found.factor > UNASKED_SAMPLES:
@@ -116,6 +119,11 @@ class Until:
                 f"With {_told(found, size)} To go on, give a cap with {named('samples')}. "
                 "The error of a share is in percentage points: 0.5, not 0.005."
             )
+
+
+def _furthest(standings: Sequence[Standing]) -> Standing:
+    """That of the goal which takes the most samples."""
+    return max(standings, key=lambda own: own.factor)
 
 
 def _told(found: Standing, size: int) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError
-from taxosim.simulation.batch import FAILED, Batch, Failure, Work
+from taxosim.simulation.batch import FAILED, GENERATOR, Batch, Failure, Work
 from taxosim.simulation.changes.edits import find_edits
 from taxosim.simulation.results import WARNED, Results, differences
 from taxosim.simulation.runner.pool import borrowed
@@ -36,7 +36,8 @@ class Replay:
         """The variables that are not what the run holds, among those that are stored and repeat."""
         if self.stored.status[0, 0] == FAILED and self.failure:
             return []  # The whole sample has failed, as it does in format 1 for any of its steps.
-        outputs = {key: self.stored.steps[key] for key in self.study.pipeline.repeatable_outputs}
+        outputs = self.study.pipeline.repeatable_outputs
+        outputs |= {key: [*self.stored.steps[key]] for key in outputs if key == GENERATOR}
         old, new = (Results.of(each, outputs, "", exact=True) for each in (self.stored, self.batch))
         return [*{each.name: None for each in differences(old, new, 1) if each.name != WARNED}]
 

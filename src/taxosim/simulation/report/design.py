@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from taxosim.simulation.spec.design import label_of
+from taxosim.text import first_few
 
+_MOST_ROWS = 50
 _FORMS = {
     "integers": "whole numbers from {} to {}",
     "uniform": "uniform from {} to {}",
@@ -18,9 +20,14 @@ _FORMS = {
 def describe_design(spec: Mapping[str, Any]) -> dict[str, dict[str, str]]:
     """Named facts under each heading that the spec has something for."""
     factors = {name: _words(levels) for name, levels in spec.get("design", {}).items()}
+    if spec.get("rows"):
+        factors["(listed rows)"] = first_few(map(_words, spec["rows"]), _MOST_ROWS, ". ")
+    if spec.get("paired"):
+        factors["(with the same random numbers)"] = _words(spec["paired"])
     if spec.get("exclude"):
         factors["(left out)"] = ". ".join(map(_words, spec["exclude"]))
-    steps = {"data": spec["data"]}
+    steps = {"setup, once for each cell": spec["setup"]} if spec.get("setup") else {}
+    steps["data"] = spec["data"]
     steps |= {f"analysis {n}": entry for n, entry in enumerate(spec.get("analysis", []), 1)}
     described = {
         "Crossed factors": factors,

@@ -1,9 +1,9 @@
-"""The crossed factors of a study, and which cell each sample belongs to."""
+"""The factors of a study, and which cell each sample belongs to."""
 
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,10 @@ class Design:
     """Shape (cells, factors): the position of each level, with excluded cells left out."""
     lists: frozenset[str] = frozenset()
     """The factors whose levels are lists. Their labels are those lists as text, in JSON."""
+    paired: tuple[str, ...] = ()
+    """Cells that differ only in these factors share their random streams."""
+    was_constant: Mapping[str, Label] = field(default_factory=dict)
+    """The cells with such a level have the streams that they would have without its factor."""
 
     def value(self, factor: str, label: Label) -> Any:
         """A level as blocks get it."""
@@ -64,20 +68,29 @@ class Design:
 
     def cell_name(self, cell: int) -> str:
         """A cell's levels as text, the same in whatever order a spec lists factors and levels."""
+        return name_of(self.levels_in(cell))
+
+    def stream_name(self, cell: int) -> str:
+        """Those of them on which its random numbers depend."""
+        levels = self.levels_in(cell)
+        idle = [*self.paired, *(name for name, x in self.was_constant.items() if levels[name] == x)]
+        return name_of({name: level for name, level in levels.items() if name not in idle})
+
+    def levels_in(self, cell: int) -> dict[str, Label]:
         places = zip(self.factors.items(), self.cells[cell].tolist(), strict=True)
-        # A level of 0.5 turns its neighbours 1 and 2 into floats, and must not rename them.
-        named = {name: _whole(levels[at]) for (name, levels), at in places}
-        return json.dumps(named, sort_keys=True)
+        return {name: levels[at] for (name, levels), at in places}
+
+    def cells_with(self, levels: Mapping[str, Label]) -> NDArray[np.int64]:
+        """For each cell, the one that has these levels and otherwise the same; or -1."""
+        others = self.cells.copy()
+        for name, level in levels.items():
+            others[:, list(self.factors).index(name)] = self.factors[name].index(level)
+        places = {tuple(cell): place for place, cell in enumerate(self.cells.tolist())}
+        return np.array([places.get(tuple(cell), -1) for cell in others.tolist()])
 
     def levels(self) -> list[dict[str, Label]]:
         """The level of each factor in each cell."""
-        return [
-            {
-                name: levels[at]
-                for (name, levels), at in zip(self.factors.items(), cell, strict=True)
-            }
-            for cell in self.cells.tolist()
-        ]
+        return list(map(self.levels_in, range(len(self.cells))))
 
 
 def label_of(level: Any) -> Any:
@@ -85,48 +98,96 @@ def label_of(level: Any) -> Any:
     return json.dumps(level) if isinstance(level, list) else level
 
 
-def _whole(level: Label) -> Label:
-    return int(level) if isinstance(level, float) and level.is_integer() else level
+def name_of(levels: Mapping[str, Label]) -> str:
+    """A level of 0.5 turns its neighbours 1 and 2 into floats, and must not rename them."""
+    whole = {n: int(x) for n, x in levels.items() if isinstance(x, float) and x.is_integer()}
+    return json.dumps({**levels, **whole}, sort_keys=True)
 
 
-def parse_design(design: Mapping[str, Any], exclude: Sequence[Mapping[str, Any]]) -> Design:
-    """The design from a spec's ``design`` and ``exclude``."""
-    factors, lists = {}, set()
-    for name, levels in design.items():
+def levels_of(spec: Mapping[str, Any]) -> dict[str, Any]:
+    """Each factor's levels as the spec gives them: those of its ``rows``, then the crossed."""
+    rows, design = spec.get("rows", []), spec.get("design", {})
+    for index, row in enumerate(rows):
+        if row.keys() != rows[0].keys() or not row:
+            keys = ", ".join(rows[0]) or "at least one factor"
+            raise InputError(f"rows.{index}: each row needs the same keys, here {keys}")
+    listed = {
+        name: list({_key(row[name]): row[name] for row in rows}.values())
+        for name in (rows[0] if rows else ())
+    }
+    for name in listed.keys() & design.keys():
+        raise InputError(f"rows: {name} is a factor of [design] already")
+    return {**listed, **design}
+
+
+def _key(level: Any) -> Any:
+    """Equal for equal levels, of whatever kind they are."""
+    plain = isinstance(level, str | int | float) and not isinstance(level, bool)
+    return level if plain else (json.dumps(level),)
+
+
+def parse_design(spec: Mapping[str, Any]) -> Design:
+    """From a spec's ``rows``, ``design``, ``exclude``, ``paired`` and ``was_constant``."""
+    factors, lists, rows, given = {}, set(), spec.get("rows", []), levels_of(spec)
+    listed = list(rows[0]) if rows else []
+    for name, levels in given.items():
+        key = f"rows.{name}" if name in listed else f"design.{name}"
         if name in ("exclude", "replications"):
-            raise InputError(f"design.{name}: this key belongs at the top level of the spec")
-        check_name(name, f"design.{name}")
+            raise InputError(f"{key}: this key belongs at the top level of the spec")
+        check_name(name, key)
         if isinstance(levels, list) and any(isinstance(level, list) for level in levels):
             if not all(isinstance(level, list) for level in levels):
-                raise InputError(f"design.{name}: if one level is a list, all must be")
+                raise InputError(f"{key}: if one level is a list, all must be")
             lists.add(name)
-        labels = list(map(json.dumps, levels)) if name in lists else levels
-        factors[name] = distinct_labels(labels, f"design.{name}")
-    count = math.prod(map(len, factors.values()))
-    if count > MAX_CELLS:
+        factors[name] = distinct_labels(
+            list(map(json.dumps, levels)) if name in lists else levels, key
+        )
+    # The rows are crossed with the other factors as if they were the levels of one.
+    sizes = {"": len(rows) or 1} | {n: len(x) for n, x in factors.items() if n not in listed}
+    if (count := math.prod(sizes.values())) > MAX_CELLS:
         raise InputError(f"design: {count:,} cells are more than the limit of {MAX_CELLS:,}")
-    cells = _interleaved(factors, count)
+    crossed = _interleaved(sizes, count)
+    cells = np.hstack([_listed(rows, {n: given[n] for n in listed})[crossed[:, 0]], crossed[:, 1:]])
     keep = np.ones(count, dtype=bool)
-    for index, rule in enumerate(exclude):
+    for index, rule in enumerate(spec.get("exclude", [])):
         keep &= ~_matches(rule, factors, cells, f"exclude.{index}")
     if not keep.any():
         raise InputError("exclude: no cell of the design is left")
-    return Design(factors, cells[keep], frozenset(lists))
+    paired, constants = spec.get("paired", []), spec.get("was_constant", {})
+    for name in (name for name in paired if name not in factors):
+        raise InputError(f"paired: {unknown('factor', name, factors)}")
+    for name, level in constants.items():
+        if name not in factors:
+            raise InputError(f"was_constant: {unknown('factor', name, factors)}")
+        if label_of(level) not in factors[name]:
+            raise InputError(f"was_constant.{name}: {unknown('level', level, factors[name])}")
+    was_constant = {name: label_of(level) for name, level in constants.items()}
+    return Design(factors, cells[keep], frozenset(lists), tuple(sorted({*paired})), was_constant)
 
 
-def _interleaved(factors: Mapping[str, Sequence[Label]], count: int) -> NDArray[np.int32]:
+def _listed(rows: Sequence[Mapping[str, Any]], levels: Mapping[str, Any]) -> NDArray[np.int32]:
+    """Shape (rows, their factors): the position of each level."""
+    places = {name: {_key(x): at for at, x in enumerate(own)} for name, own in levels.items()}
+    found: dict[tuple[int, ...], int] = {}
+    for index, row in enumerate(rows or [{}]):
+        first = found.setdefault(tuple(places[name][_key(row[name])] for name in levels), index)
+        if first != index:
+            raise InputError(f"rows.{index}: it is the same as rows.{first}")
+    return np.array(list(found), dtype=np.int32)
+
+
+def _interleaved(sizes: Mapping[str, int], count: int) -> NDArray[np.int32]:
     """Every cell once, along diagonals: in any prefix a factor's levels differ by one at most.
 
     Each factor steps to its next level with every cell, and skips one whenever it would repeat a
     combination with the factors before it. They are taken by name, since TOML keys have no order.
     """
     index = np.arange(count)
-    cells = np.empty((count, len(factors)), dtype=np.int32)
+    cells = np.empty((count, len(sizes)), dtype=np.int32)
     before = 1
-    for name in sorted(factors):
-        size = len(factors[name])
+    for name, size in sorted(sizes.items()):
         skips = index % (before * size) // math.lcm(before, size)
-        cells[:, list(factors).index(name)] = (index + skips) % size
+        cells[:, list(sizes).index(name)] = (index + skips) % size
         before *= size
     return cells
 

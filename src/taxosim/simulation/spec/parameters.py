@@ -5,6 +5,8 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, product
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from taxosim.errors import InputError, unknown
+from taxosim.expressions import Expression, is_undefined
 from taxosim.simulation.spec.design import Design
 from taxosim.simulation.variables import (
     MAX_INTEGER,
@@ -25,6 +28,8 @@ from taxosim.simulation.variables import (
 from taxosim.validation import validated
 
 Words = NDArray[np.uint64]
+_MOST_CORNERS = 256
+_EXAMPLES: dict[str, Label] = {"str": "", "bool": True, "int64": 1, "float64": 0.5}
 
 
 def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
@@ -155,6 +160,30 @@ FORMS: dict[str, type[Form]] = {
 }
 
 
+class Formula(BaseModel):
+    """Computed from factors and other parameters. It is interpreted, and never executed."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    formula: str
+
+    @cached_property
+    def expression(self) -> Expression:
+        return Expression(self.formula)
+
+    def compute(self, values: Mapping[str, NDArray[Any]], key: str) -> Any:
+        given = {name: values[name] for name in self.expression.names}
+        numbers = {name: x if x.dtype == object else x.astype(float) for name, x in given.items()}
+        found = self.expression.evaluate(numbers)
+        if np.any(is_undefined(found)):
+            at = int(np.argmax(is_undefined(found)))
+            where = ", ".join(f"{name} = {x[at]}" for name, x in given.items())
+            raise InputError(
+                f"{key}: {self.formula} has no value{f' for {where}' if where else ''}"
+            )
+        return found
+
+
 class _Cases(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -167,7 +196,7 @@ class Case:
     """The form that a parameter has in some cells of the design."""
 
     key: str
-    form: Form
+    form: Form | Formula
     cells: NDArray[np.bool_]
     factors: tuple[str, ...]
     """The factors whose levels select this case."""
@@ -177,6 +206,8 @@ class Case:
         """The form as text, with its defaults."""
         if isinstance(self.form, Choices) and len(self.form.choices) == 1:
             return json.dumps(self.form.choices[0])
+        if isinstance(self.form, Formula):
+            return json.dumps({"formula": self.form.expression.plain})
         return json.dumps(self.form.model_dump())
 
     def describe(self) -> str:
@@ -195,29 +226,94 @@ class Parameter:
         """Each case by its key."""
         return {case.key: case.describe() for case in self.cases}
 
-    def domain(self, cell: int) -> Domain:
-        """The values that the parameter can take in one cell."""
-        case = next(case for case in self.cases if case.cells[cell])
-        return Domain(case.key, case.form.domain())
+    @property
+    def constant(self) -> Label | None:
+        """Its value, if it has just one."""
+        form, *others = (case.form for case in self.cases)
+        single = isinstance(form, Choices) and len(form.choices) == 1 and not others
+        return form.choices[0] if single and isinstance(form, Choices) else None
 
-    def draw(self, words: Words, cells: NDArray[np.int64]) -> NDArray[Any]:
-        """One value for each sample, from its words and its cell."""
+    @property
+    def reads(self) -> list[str]:
+        """The factors and parameters in its formulas."""
+        forms = (case.form for case in self.cases if isinstance(case.form, Formula))
+        return [name for form in forms for name in form.expression.names]
+
+    def domain(self, cell: int, others: Mapping[str, Domain]) -> Domain:
+        """The values that it can take in one cell: for a formula, those at the others' ends."""
+        case = next(case for case in self.cases if case.cells[cell])
+        if isinstance(form := case.form, Form):
+            return Domain(case.key, form.domain())
+        names = form.expression.names
+        corners = [*islice(product(*(others[name].values for name in names)), _MOST_CORNERS)]
+        values = {
+            name: np.array(own, dtype=object if isinstance(own[0], str) else None)
+            for name, own in zip(names, zip(*corners, strict=True), strict=True)
+        }
+        found = self._stored(np.atleast_1d(form.compute(values, case.key)), case.key)
+        return Domain(case.key, sorted(set(found.tolist())))
+
+    def draw(
+        self, words: Words, cells: NDArray[np.int64], others: Mapping[str, NDArray[Any]]
+    ) -> NDArray[Any]:
+        """One value for each sample, from its words, its cell and its other conditions."""
         values = self.variable.blank(len(cells))
         for case in self.cases:
             rows = case.cells[cells]
-            values[rows] = case.form.draw(words[rows])
+            if isinstance(form := case.form, Form):
+                values[rows] = form.draw(words[rows])
+            else:
+                given = {name: others[name][rows] for name in form.expression.names}
+                values[rows] = self._stored(np.asarray(form.compute(given, case.key)), case.key)
         return values
 
+    def _stored(self, values: NDArray[Any], key: str) -> NDArray[Any]:
+        if self.variable.dtype == "int64" and (np.abs(values) > MAX_INTEGER).any():
+            raise InputError(f"{key}: it gives a whole number beyond 2^53")
+        return values.astype(self.variable.blank(0).dtype)
 
-def parse_parameter(name: str, given: Any, design: Design) -> Parameter:
-    """A parameter from its entry in a spec."""
-    key = f"parameters.{name}"
-    check_name(name, key)
-    if name in design.factors:
-        raise InputError(f"{key}: {name} is a factor of the design already")
-    cases = _cases(given, key, design, np.ones(len(design.cells), dtype=bool), ())
-    dtype = label_dtype([value for case in cases for value in case.form.domain()], key)
-    return Parameter(Output(name, name.replace("_", " "), dtype=dtype), tuple(cases))
+
+def parse_parameters(given: Mapping[str, Any], design: Design) -> dict[str, Parameter]:
+    """From a spec's ``parameters``, in its order, but each after those that its formulas read."""
+    dtypes = {variable.name: variable.dtype for variable in design.variables()}
+    found: dict[str, Parameter] = {}
+
+    def parse(name: str, waiting: Sequence[str]) -> None:
+        key = f"parameters.{name}"
+        check_name(name, key)
+        if name in design.factors:
+            raise InputError(f"{key}: {name} is a factor of the design already")
+        if name in waiting:
+            raise InputError(
+                f"{key}: its formula refers to itself ({' → '.join([*waiting, name])})"
+            )
+        cases = _cases(given[name], key, design, np.ones(len(design.cells), dtype=bool), ())
+        for other in Parameter(Output(name, name), tuple(cases)).reads:
+            if other not in (*dtypes, *given):
+                choices = [*design.factors, *given]
+                raise InputError(f"{key}.formula: {unknown('factor or parameter', other, choices)}")
+            if other not in dtypes:
+                parse(other, [*waiting, name])
+        examples = [value for case in cases for value in _examples(case, dtypes)]
+        dtypes[name] = label_dtype(examples, key)
+        found[name] = Parameter(
+            Output(name, name.replace("_", " "), dtype=dtypes[name]), tuple(cases)
+        )
+
+    for name in given:
+        if name not in found:
+            parse(name, [])
+    return found
+
+
+def _examples(case: Case, dtypes: Mapping[str, str]) -> Sequence[Label]:
+    """Values of the kinds that the case gives."""
+    if isinstance(case.form, Form):
+        return case.form.domain()
+    try:
+        return [_EXAMPLES[case.form.expression.dtype(dtypes)]]
+    except InputError as error:
+        raise InputError(f"{case.key}.formula: {error}") from None
 
 
 def _cases(
@@ -261,7 +357,7 @@ def _number(text: str) -> float | None:
         return None
 
 
-def _form(given: Any, key: str) -> Form:
+def _form(given: Any, key: str) -> Form | Formula:
     if isinstance(given, list):
         raise InputError(
             f"{key}: a list is no parameter. Write {{ choices = [...] }} or "
@@ -269,9 +365,18 @@ def _form(given: Any, key: str) -> Form:
         )
     if not isinstance(given, Mapping):
         return Choices(choices=[given])
+    if "formula" in given:
+        formula = validated(Formula, given, key)
+        try:
+            Expression(formula.formula)
+        except InputError as error:
+            raise InputError(f"{key}.formula: {error}") from None
+        return formula
     named = [name for name in given if name in FORMS]
     if len(named) > 1:
         raise InputError(f"{key}: choose one of {' and '.join(named)}")
     if not named:
-        raise InputError(f"{key}: {unknown('form', next(iter(given), ''), [*FORMS, 'by'])}")
+        raise InputError(
+            f"{key}: {unknown('form', next(iter(given), ''), [*FORMS, 'formula', 'by'])}"
+        )
     return validated(FORMS[named[0]], given, key)

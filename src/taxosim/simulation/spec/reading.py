@@ -27,7 +27,11 @@ class Outline(BaseModel):
     replications: int | None = Field(default=None, ge=1)
     design: dict[str, Any] = {}
     exclude: list[dict[str, Any]] = []
+    rows: list[dict[str, Any]] = []
+    paired: list[str] = []
+    was_constant: dict[str, Any] = {}
     parameters: dict[str, Any] = {}
+    setup: dict[str, Any] | None = None
     data: dict[str, Any]
     analysis: list[dict[str, Any]] = []
     tables: dict[str, Any] = {}
@@ -76,7 +80,7 @@ def read_spec(path: Path) -> dict[str, Any]:
 def check_overrides(spec: Mapping[str, Any], keys: Iterable[str]) -> None:
     """Answer ``n=500`` with the dotted key that was meant."""
     entries = spec.get("analysis")
-    parts = {part: spec.get(part) for part in ("design", "parameters", "data")}
+    parts = {part: spec.get(part) for part in ("design", "parameters", "setup", "data")}
     parts |= {f"analysis.{at}": x for at, x in enumerate(entries if type(entries) is list else [])}
     for key in (key for key in keys if key not in Outline.model_fields):
         if meant := [f"{at}.{key}" for at, x in parts.items() if isinstance(x, dict) and key in x]:

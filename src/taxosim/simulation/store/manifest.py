@@ -72,7 +72,10 @@ class Manifest:
     requested: int
     """The largest size that was asked for. New cells can make the run larger than this."""
     unrepeatable: list[str] = field(default_factory=list)
-    """The steps whose results may differ when they are computed again."""
+    """The steps whose results may differ when they are computed again; or, as
+    ``STEP.OUTPUT``, single outputs."""
+    may_fail: list[str] = field(default_factory=list)
+    """The steps whose exceptions are a result."""
     shard: Shard = field(default_factory=Shard)
     amendments: list[dict[str, Any]] = field(default_factory=list)
     """The ``time`` and ``changes`` of each amendment and merge."""

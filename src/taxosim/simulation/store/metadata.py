@@ -61,6 +61,6 @@ def _create(group: zarr.Group, variable: Output, dim: str, size: int, length: in
         compressors=[packing, Crc32cCodec()],
         chunk_key_encoding={"name": "default", "separator": "."},
         dimension_names=[dim, *variable.dims],
-        attributes={"long_name": variable.long_name},
+        attributes=variable.attributes,
         config={"write_empty_chunks": True},
     )

@@ -1,6 +1,7 @@
 """A run's cube as a lazy Dataset in which no damaged chunk can pass for results."""
 
 import json
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from taxosim.errors import TaxosimError
+from taxosim.errors import InputError, TaxosimError
 from taxosim.simulation.batch import DONE, PENDING
 from taxosim.simulation.spec.design import parse_design
 from taxosim.simulation.store import chunks
@@ -20,7 +21,7 @@ from taxosim.simulation.store.chunks import ANALYSIS_STATUS, DATA_STATUS, SAMPLE
 from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.store.verification import check_chunks, read_chunk
-from taxosim.simulation.variables import Output
+from taxosim.simulation.variables import MAX_SAMPLES, Output
 
 _Seen = Mapping[int, tuple[NDArray[np.bool_], int | None]]
 """For a variable's chunks: the rows that counted when the cube was opened, and the checksum."""
@@ -74,7 +75,7 @@ def assemble(manifest: Manifest, arrays: Mapping[str, Any]) -> xr.Dataset:
 
 
 def _labelled(variable: Output, values: Any) -> xr.Variable:
-    return xr.Variable((SAMPLE.name, *variable.dims), values, {"long_name": variable.long_name})
+    return xr.Variable((SAMPLE.name, *variable.dims), values, variable.attributes)
 
 
 def _read_block(
@@ -123,13 +124,19 @@ def unstack(cube: xr.Dataset) -> xr.Dataset:
     """
     spec = cube.attrs["spec"]
     spec = json.loads(spec) if isinstance(spec, str) else spec
-    design = parse_design(spec.get("design", {}), spec.get("exclude", []))
+    design = parse_design(spec)
     if not design.factors:
         return cube.rename(sample="replication")
     samples = cube["sample"].values
     replication, cell = np.divmod(samples, len(design.cells))
     axes = {**design.factors, "replication": range(replication.max(initial=-1) + 1)}
-    rows = np.full([len(labels) for labels in axes.values()], -1)
+    shape = [len(labels) for labels in axes.values()]
+    if math.prod(shape) > max(10 * len(samples), MAX_SAMPLES):
+        raise InputError(
+            f"crossing all levels would make {math.prod(shape):,} places for {len(samples):,} "
+            "samples. Group the cube by its factors instead"
+        )
+    rows = np.full(shape, -1)
     rows[(*design.cells[cell].T, replication)] = np.arange(len(samples))
     present = xr.DataArray(rows.ravel() >= 0, dims="sample")
     flat = cube.drop_vars([*design.factors, "sample"], errors="ignore")

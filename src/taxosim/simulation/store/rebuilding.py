@@ -139,7 +139,11 @@ def _relabelled(values: NDArray[Any], old: Output, new: Output) -> NDArray[Any]:
 
 def _check_agreement(ours: Batch, theirs: Batch, run: Stored) -> None:
     unrepeatable = ours.steps if run.manifest.needs_whole_samples else run.manifest.unrepeatable
-    outputs = {key: names for key, names in ours.steps.items() if key not in unrepeatable}
+    outputs = {
+        key: [name for name in names if f"{key}.{name}" not in unrepeatable]
+        for key, names in ours.steps.items()
+        if key not in unrepeatable
+    }
     old, new = (Results.of(batch, outputs, "", exact=True).done() for batch in (ours, theirs))
     for found in differences(old, new, 1):
         raise InputError(

@@ -48,12 +48,13 @@ def summarise(folder: Folder) -> dict[str, Any]:
     manifest = load_manifest(folder)
     tally = Tally(manifest.target, len(manifest.steps))
     causes: _CausesByStep = defaultdict(_Causes)
+    unexpected = 0
     # A driver may be in the middle of laying out the frame, and mends it in any case.
     damaged = [] if driver else damaged_metadata(folder, manifest)
     for state in check_chunks(folder, manifest):
         tally.add(state.status[: len(manifest.span(state.index))])
         damaged += state.damaged
-        _count_incidents(folder, manifest, state, causes)
+        unexpected += _count_incidents(folder, manifest, state, causes)
 
     def listed(key: str | None) -> dict[str, Any]:
         return {kind: causes[kind, key].commonest_first() for kind in ("failures", "warnings")}
@@ -67,6 +68,7 @@ def summarise(folder: Folder) -> dict[str, Any]:
         "target": manifest.target,
         "done": tally.done,
         "failed": tally.failed,
+        "failed_unexpectedly": unexpected,
         "pending": tally.pending,
         "running": driver is not None,
         "driver": driver,
@@ -98,11 +100,17 @@ def provenance(manifest: Manifest) -> dict[str, Any]:
 
 def _count_incidents(
     folder: Folder, manifest: Manifest, state: ChunkState, causes: _CausesByStep
-) -> None:
+) -> int:
+    """Returns how many samples have a failure that ``may_fail`` does not allow."""
+    unexpected = set()
     incidents = manifest.read_incidents(folder, state.index)
     samples, rows = manifest.samples_of(state.index), len(manifest.span(state.index))
     for sample, key in flagged(manifest.steps, samples, state.status[:rows] == FAILED):
         failure = incidents.failures.get((sample, key), LOST)
+        expected = key in manifest.may_fail and failure.is_exception
+        # One that follows from another is judged by that.
+        if not (expected or failure.cause.startswith("EarlierFailure:")):
+            unexpected.add(sample)
         for scope in (key, None):
             causes["failures", scope].add(failure.cause, sample, traceback=failure.traceback)
     for sample, key in flagged(manifest.steps, samples, state.warned[:rows]):
@@ -110,6 +118,7 @@ def _count_incidents(
             incidents.warnings.get((sample, key), LOST_WARNING), (key, None)
         ):
             causes["warnings", scope].add(cause, sample)
+    return len(unexpected)
 
 
 def _speed(manifest: Manifest, pending: int, *, unknown: bool) -> dict[str, float | None]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from taxosim.simulation.batch import DONE, FAILED, PENDING, Batch, overall
+from taxosim.simulation.batch import DONE, FAILED, PENDING, SKIPPED, Batch, overall
 from taxosim.simulation.store import chunks
 from taxosim.simulation.store.chunks import ANALYSIS_STATUS, SAMPLE
 from taxosim.simulation.store.folder import Folder, list_folder, read_file
@@ -38,7 +38,7 @@ class Tally:
 
     def __init__(self, total: int, steps: int) -> None:
         self.total, self.done, self.failed = total, 0, 0
-        self.steps_done, self.steps_failed = np.zeros((2, steps), dtype=np.int64)
+        self.steps_done, self.steps_failed, self._skipped = np.zeros((3, steps), dtype=np.int64)
 
     @property
     def pending(self) -> int:
@@ -51,10 +51,12 @@ class Tally:
         for step, column in enumerate(status.T):
             self.steps_done[step] += sign * np.count_nonzero(column == DONE)
             self.steps_failed[step] += sign * np.count_nonzero(column == FAILED)
+            self._skipped[step] += sign * np.count_nonzero(column == SKIPPED)
 
     def of_step(self, step: int) -> dict[str, int]:
-        done, failed = int(self.steps_done[step]), int(self.steps_failed[step])
-        return {"done": done, "failed": failed, "pending": self.total - done - failed}
+        counts = {"done": int(self.steps_done[step]), "failed": int(self.steps_failed[step])}
+        counts |= {"skipped": int(self._skipped[step])} if self._skipped[step] else {}
+        return counts | {"pending": self.total - sum(counts.values())}
 
 
 def begun_chunks(folder: Folder, manifest: Manifest) -> list[int]:

@@ -10,14 +10,16 @@ import pandas as pd
 
 from taxosim.errors import InputError
 from taxosim.expressions import Expression, Filter
-from taxosim.pages.tables import Coverage, Layout, layout_of
+from taxosim.pages.tables import Layout, layout_of
 from taxosim.pages.wide import name_columns, spread
+from taxosim.simulation.batch import DONE
 from taxosim.simulation.tables.estimates import Estimate
 from taxosim.simulation.tables.grouping import parse_grouping
-from taxosim.simulation.tables.selection import Group, column_levels, parts
-from taxosim.simulation.tables.source import Source, coverage_of
-from taxosim.simulation.tables.spec import parse_table, require
-from taxosim.simulation.tables.table import RESULT, Row, RowInput, Series, Table, label_text
+from taxosim.simulation.tables.parts import column_levels, parts
+from taxosim.simulation.tables.selection import Group
+from taxosim.simulation.tables.source import Source
+from taxosim.simulation.tables.spec import check_baseline, parse_table, require
+from taxosim.simulation.tables.table import RESULT, USABLE, Row, Series, Table, label_text
 from taxosim.simulation.variables import Label
 from taxosim.text import counted
 
@@ -30,7 +32,6 @@ class EmptySelection(InputError):
 class _Line:
     series: Series
     group: Group
-    counts: dict[str, int]
     row: Row
     place: int
     """Among the rows of its series and group."""
@@ -45,25 +46,38 @@ _Keys = dict[str, _Key]
 
 
 def tabulate(
-    source: Source, name: str, declared: Mapping[str, Any], *, wide: bool = True
+    source: Source,
+    name: str,
+    declared: Mapping[str, Any],
+    *,
+    wide: bool = True,
+    lenient: bool = False,
 ) -> pd.DataFrame:
     """Compute one table. ``attrs["layout"]`` tells ``render`` what its columns are.
 
-    Without ``wide``, each cell that ``columns`` would put across the page stays a row.
+    Without ``wide``, each cell that ``columns`` would put across the page stays a row. With
+    ``lenient``, a table whose rows have no usable sample is not refused.
     """
     table = parse_table(name, declared, source.variables)
     _check_levels(source, name, table)
-    covered = coverage_of(source.status(table.variables_read(source.variables)))
+    check_baseline(name, table, source.variables, source.factors)
     impossible: Counter[str] = Counter()
     lines = list(_lines(source, table, impossible))
-    if not any(line.group.samples.size or line.group.undecided for line in lines):
-        which = f" matches {table.where!r}" if table.where and covered.done else " yet"
+    counts = pd.DataFrame(line.row.counts for line in lines).fillna(0).astype(int)
+    # The share of usable samples is a result, even where there is none.
+    if not lines or not (
+        counts[["samples", "undefined"]].any(axis=None) or USABLE in table.measures or lenient
+    ):
+        done = (source.status(table.variables_read(source.variables)) == DONE).any()
+        which = f" matches {table.where_text()!r}" if table.where and done else " yet"
+        which = " has worked" if lines and not counts["excluded"].any() else which
         raise EmptySelection(f"table {name} is empty: no finished sample{which}. {source.coverage}")
     units = {c: line.row.estimate(c).unit for line in lines for c in line.row.statistics}
     for measure in table.picked():
         require(f"tables.{name}.measures", "measure", measure, units)
     units = {column: unit for column, unit in units.items() if column in (table.picked() or units)}
-    counts = pd.DataFrame(line.counts for line in lines).fillna(0).astype(int)
+    if not counts["excluded"].any():
+        del counts["excluded"]
     statistics = pd.DataFrame(_statistics(line.row, units) for line in lines)
     # A study may well call a factor "bias" or "samples".
     keyed = _keys(source, table, lines, {*counts, *statistics, "table", "run_done", "run_target"})
@@ -89,7 +103,7 @@ def tabulate(
         keys=tuple(map(str, keys)),
         counts=tuple(map(str, counts)),
         statistics=units,
-        notes=(*table.caption(), *warnings, *_apart_from(source.coverage, covered)),
+        notes=(*table.caption(), *warnings, *_rests_on(table, counts)),
         warnings=warnings,
         coverage=source.coverage,
     )
@@ -101,14 +115,10 @@ def tabulate(
         raise InputError(f"tables.{name}.columns: {error}") from None
 
 
-def _apart_from(run: Coverage, own: Coverage) -> Iterator[str]:
-    """Rows count the samples of their own analyses, and the footer those of the whole run."""
-    if own != run:
-        failed = f", and failed in {own.failed:,}" if own.failed else ""
-        yield (
-            f"This table's analyses are done in {own.done:,} samples{failed}; the run counts a "
-            "sample only when all analyses are."
-        )
+def _rests_on(table: Table, counts: pd.DataFrame) -> Iterator[str]:
+    lost = counts.filter(["undefined", "failed", "excluded"])
+    if len(counts) > 1 and lost.any(axis=None) and not table.complete:
+        yield "Each row rests on the samples that it can use, whatever became of other rows."
 
 
 def _widen(
@@ -141,9 +151,9 @@ def _widen(
 def _check_levels(source: Source, name: str, table: Table) -> None:
     """A misspelt level would give an empty table, or worse, a wrong one."""
     pairs: list[tuple[str, str, Label]] = []
-    if table.where:
-        pairs += [("where", variable, label) for variable, label in Filter(table.where).labels()]
     for series in table.series(source.variables):
+        if series.where:
+            pairs += [("where", *compared) for compared in Filter(series.where).labels()]
         for option, text in series.inputs.items():
             if isinstance(text, str) and text not in source.variables:
                 pairs += [(option, *compared) for compared in Expression(text).labels()]
@@ -156,12 +166,8 @@ def _lines(source: Source, table: Table, impossible: Counter[str]) -> Iterator[_
     levels = column_levels(source, table)
     for part in parts(source, table):
         impossible.update(part.impossible)
-        group = part.group
-        undefined = group.samples.size - part.used.size + group.undecided
-        counts = {"samples": part.used.size, "undefined": undefined, "failed": group.failed}
-        pairs = {"pairs": len(next(iter(part.pairs[0].values())))} if part.pairs else {}
-        for place, row in enumerate(table.rows(RowInput(part.values, part.pairs, levels))):
-            yield _Line(part.series, group, counts | row.counts | pairs, row, place)
+        for place, row in enumerate(part.rows(table, levels)):
+            yield _Line(part.series, part.group, row, place)
 
 
 def _keys(source: Source, table: Table, lines: Sequence[_Line], taken: set[Any]) -> list[_Keys]:
@@ -169,7 +175,7 @@ def _keys(source: Source, table: Table, lines: Sequence[_Line], taken: set[Any])
     dims = {
         dim: list(table.select.get(dim, own)) for dim, own in table.dims(source.variables).items()
     }
-    shown = [dim for dim in dims if len(table.select.get(dim, [])) != 1]
+    shown = [dim for dim in dims if len(table.select.get(dim, [])) != 1 and dim not in table.pool]
     shared = table.shared_dims(source.variables)
     outer = [dim for dim in shown if dim in shared and dim not in table.baseline()]
     inner = [dim for dim in shown if dim not in outer]

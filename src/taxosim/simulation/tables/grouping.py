@@ -43,18 +43,19 @@ def parse_grouping(text: str) -> Grouping:
 def bin_values(
     values: NDArray[np.float64], bins: int | tuple[float, ...]
 ) -> tuple[NDArray[np.intp], list[str]]:
-    """Each finite value's bin, and the labels of the bins.
+    """Each value's bin, and the labels of the bins.
 
     A bin holds its lower edge, and the last one its upper edge too. Values beyond the given
     edges get a bin on either side, so that none is lost.
     """
-    whole = isinstance(bins, int) and bool(np.all(values == np.round(values)))
+    finite = values[np.isfinite(values)]
+    whole = isinstance(bins, int) and bool(np.all(finite == np.round(finite)))
     if not isinstance(bins, int):
         edges = np.array(bins)
     elif whole:
-        edges = np.unique(np.round(np.linspace(values.min(), values.max() + 1, bins + 1)))
+        edges = np.unique(np.round(np.linspace(finite.min(), finite.max() + 1, bins + 1)))
     else:
-        edges = _round_edges(values.min(), values.max(), bins)
+        edges = _round_edges(finite.min(), finite.max(), bins)
     codes = np.searchsorted(edges[:-1], values, side="right") + (values > edges[-1])
     text = [f"{edge:.12g}" for edge in edges]
     if whole:

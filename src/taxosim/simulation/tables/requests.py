@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from taxosim.simulation.tables.compute import tabulate
 from taxosim.simulation.tables.kinds import KINDS
 from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.spec import parse_table
+from taxosim.simulation.tables.table import OTHERS
 from taxosim.simulation.variables import Output
 
 Tables = Mapping[str, Any]
@@ -31,8 +33,13 @@ class Request:
     def applied_to(self, declared: Mapping[str, Any]) -> dict[str, Any]:
         changed = apply_overrides(declared, self.options)
         if any(self.where):
-            texts = [Filter(str(x)).text for x in (changed.get("where"), *self.where) if x]
-            changed["where"] = " and ".join(f"({x})" for x in texts) if texts[1:] else texts[0]
+            own, narrow = changed.get("where"), partial(_all_of, self.where)
+            if isinstance(own, dict):
+                changed["where"] = {label: narrow(x) for label, x in {OTHERS: "", **own}.items()}
+            else:
+                changed["where"] = (
+                    [*map(narrow, own)] if isinstance(own, list | tuple) else narrow(own)
+                )
         if self.by is not None:
             changed["by"] = self.by
         if self.columns is not None:
@@ -40,12 +47,17 @@ class Request:
         return changed
 
 
+def _all_of(more: Sequence[str], own: Any) -> str:
+    texts = [Filter(str(text)).text for text in (own, *more) if text]
+    return " and ".join(f"({text})" for text in texts) if texts[1:] else texts[0]
+
+
 def compute_table(
     cube: xr.Dataset,
     tables: Tables | None,
     name: str | None = None,
     *,
-    where: str | None = None,
+    where: str | Sequence[str] | Mapping[str, str] | None = None,
     by: str | Sequence[str] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -61,8 +73,9 @@ def compute_table(
         The declared tables, as in ``run.spec["tables"]``. Without any, the outputs are summarised.
     name : str, optional
         Which of them; by default the first.
-    where : str, optional
-        A filter such as ``"n < 500 and k >= 4"``, which narrows the table's own.
+    where : str, list or mapping, optional
+        A filter such as ``"n < 500 and k >= 4"``, which narrows the table's own. One for each
+        method replaces that.
     by : str or list of str, optional
         What to group by, such as ``"k"`` or, in four bins, ``"n:4"``. It replaces the table's own.
     **options : any
@@ -81,7 +94,10 @@ def compute_table(
     >>> list(table.columns)
     ['samples', 'undefined', 'failed', 'mean', 'mean_mcse']
     """
-    return one_table(Source(cube), tables, name, Request([where or ""], by, options))
+    if isinstance(where, str):
+        return one_table(Source(cube), tables, name, Request([where], by, options))
+    options |= {"where": where} if where else {}
+    return one_table(Source(cube), tables, name, Request([], by, options))
 
 
 def one_table(

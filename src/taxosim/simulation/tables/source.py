@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 
 from taxosim.errors import InputError
 from taxosim.pages.tables import Coverage
-from taxosim.simulation.batch import DONE, FAILED, GENERATOR, PENDING, step_name
-from taxosim.simulation.spec.design import label_of
+from taxosim.simulation.batch import DONE, FAILED, GENERATOR, PENDING, SKIPPED, step_name
+from taxosim.simulation.spec.design import Design, label_of, levels_of, parse_design
 from taxosim.simulation.store.chunks import ANALYSIS_STATUS, DATA_STATUS
 from taxosim.simulation.variables import Label, Output
 
@@ -44,12 +45,13 @@ class Source:
             for name, array in cube.variables.items()
             if array.dims[:1] == ("sample",) and name not in marks
         }
-        design = self.spec.get("design", {})
+        design = levels_of(self.spec)
         self.factors: dict[str, list[Label]] = {
             name: list(map(label_of, design[name])) for name in design if name in self.variables
         }
         self.parameters = [n for n in self.spec.get("parameters", {}) if n in self.variables]
-        self.outputs = [n for n in self.variables if n not in [*self.factors, *self.parameters]]
+        self.conditions = [*self.factors, *self.parameters]
+        self.outputs = [n for n in self.variables if n not in self.conditions]
         self._slabs: dict[str, tuple[tuple[int, ...], NDArray[Any]]] = {}
 
     def read(self, name: str, labels: Mapping[str, Label]) -> NDArray[Any]:
@@ -71,18 +73,48 @@ class Source:
             return np.where(self.known(name), values, "")
         return np.where(self.known(name), values.astype(np.float64), np.nan)
 
-    def status(self, names: Iterable[str]) -> NDArray[np.int8]:
-        """For each sample, whether these variables are all done, one has failed, or neither.
+    def status(self, names: Iterable[str], awaited: Iterable[str] = ()) -> NDArray[np.int8]:
+        """For each sample, whether these variables are all done, or what else one of them is.
 
         An output goes by the step that computes it. Any other variable, such as one that a user
-        has added, goes by the whole sample, and so do conditions where they stand alone.
+        has added, goes by the whole sample, and so do conditions where they stand alone. The
+        ``awaited`` only have to be finished.
         """
-        keys = {self._owners.get(name, "") for name in names if name in self.outputs} or {""}
-        first, *others = (self._steps.get(key, self._status) for key in keys)
+        own, others = ([self._marks(n) for n in x if n in self.outputs] for x in (names, awaited))
+        first, *rest = own or [np.full_like(self._status, DONE) if others else self._status]
+        for other in rest:
+            worst = np.maximum(first, other)
+            first = np.where(worst > DONE, worst, np.minimum(first, other))
         for other in others:
-            failed = (first == FAILED) | (other == FAILED)
-            first = np.where(failed, np.int8(FAILED), np.minimum(first, other))
+            first = np.where((other == PENDING) & (first != SKIPPED), np.int8(PENDING), first)
+            first = first if own else np.where(other == SKIPPED, np.int8(SKIPPED), first)
         return first
+
+    def _marks(self, output: str) -> NDArray[np.int8]:
+        return self._steps.get(self._owners.get(output, ""), self._status)
+
+    @cached_property
+    def draws(self) -> NDArray[np.intp]:
+        """A number for each sample, which those share that have the same random streams."""
+        if not self.spec.get("paired"):
+            return np.arange(self.coverage.target)
+        cells = len(self._design.cells)
+        replications, cell = np.divmod(self.cube["sample"].to_numpy(), cells)
+        streams = np.unique([*map(self._design.stream_name, range(cells))], return_inverse=True)[1]
+        return np.asarray(replications * cells + streams[cell])
+
+    def at_levels(self, levels: Mapping[str, Label]) -> NDArray[np.intp]:
+        """For each sample, the place of its replication in the cell with these levels, or -1."""
+        if not levels:
+            return np.arange(self.coverage.target)
+        samples, cells = pd.Index(self.cube["sample"].to_numpy()), len(self._design.cells)
+        replications, cell = np.divmod(samples.to_numpy(), cells)
+        other = self._design.cells_with(levels)[cell]
+        return np.where(other < 0, -1, samples.get_indexer(pd.Index(replications * cells + other)))
+
+    @cached_property
+    def _design(self) -> Design:
+        return parse_design(self.spec)
 
     def known(self, name: str) -> NDArray[np.bool_]:
         """The samples that have a variable. A failed one keeps its factors and parameters."""
@@ -132,4 +164,5 @@ def _shared(texts: NDArray[Any]) -> NDArray[np.object_]:
 def _declaration(array: xr.DataArray) -> Output:
     dims = {str(dim): array[dim].to_numpy().tolist() for dim in array.dims[1:]}
     dtype = array.dtype.name if array.dtype.kind in "biuf" else "str"
-    return Output(str(array.name), str(array.attrs.get("long_name", array.name)), dims, dtype)
+    long_name, ragged = str(array.attrs.get("long_name", array.name)), "ragged" in array.attrs
+    return Output(str(array.name), long_name, dims, dtype, ragged)

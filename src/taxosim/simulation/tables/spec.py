@@ -9,20 +9,43 @@ from taxosim.errors import InputError, unknown
 from taxosim.expressions import Filter
 from taxosim.simulation.spec.reading import plain
 from taxosim.simulation.tables.grouping import parse_grouping
-from taxosim.simulation.tables.inputs import Input, Variables, declaration, repeated
+from taxosim.simulation.tables.inputs import WARNED, Input, Variables, declaration, repeated
 from taxosim.simulation.tables.kinds import KINDS
-from taxosim.simulation.tables.table import RESULT, WARNED, RowInput, Series, Table, label_text
+from taxosim.simulation.tables.table import (
+    OTHERS,
+    RESULT,
+    USABLE,
+    RowInput,
+    Series,
+    Table,
+    label_text,
+)
 from taxosim.simulation.variables import Label, Output
 from taxosim.validation import validated
 
 _LEVEL = "LEVEL"
 
 
-def check_tables(tables: Mapping[str, Any], variables: Sequence[Output]) -> set[str]:
+def check_tables(
+    tables: Mapping[str, Any], variables: Sequence[Output], factors: Mapping[str, Sequence[Label]]
+) -> set[str]:
     """Refuse a table that could not be computed. Returns the variables behind their numbers."""
     by_name = {variable.name: variable for variable in variables}
     parsed = [parse_table(name, declared, by_name) for name, declared in tables.items()]
+    for name, table in zip(tables, parsed, strict=True):
+        check_baseline(name, table, by_name, factors)
     return {name for table in parsed for name in table.variables_read(by_name)}
+
+
+def check_baseline(
+    name: str, table: Table, variables: Variables, factors: Mapping[str, Sequence[Label]]
+) -> None:
+    """What ``against`` names beside dimensions must be a factor's level."""
+    for factor in table.baseline().keys() & variables.keys() - {RESULT}:
+        require(f"tables.{name}.against", "factor", factor, factors)
+        require(
+            f"tables.{name}.against.{factor}", "level", table.baseline()[factor], factors[factor]
+        )
 
 
 def parse_table(name: str, declared: Any, variables: Variables) -> Table:
@@ -50,7 +73,7 @@ def parse_table(name: str, declared: Any, variables: Variables) -> Table:
         raise InputError(f"{key}.{error}") from None
     for own in filter(None, series + baselines):
         _check_dims(key, table, own, variables)
-    _check_selection(key, table, variables)
+    check_selection(key, table, variables)
     for measure in table.picked():
         require_measure(f"{key}.measures", measure, statistics_of(table, variables))
     return table
@@ -76,7 +99,8 @@ def statistics_of(table: Table, variables: Variables) -> list[str]:
     inputs = table.series(variables)[0].inputs
     values = {o: np.empty(0) if isinstance(x, str) else repeated(x, 0) for o, x in inputs.items()}
     given = RowInput(values, (values, values) if table.baseline() else None, [_LEVEL])
-    return list({name: None for row in table.rows(given) for name in row.statistics})
+    names = [name for row in table.rows(given) for name in row.statistics]
+    return list(dict.fromkeys([*names, USABLE] if USABLE in table.measures else names))
 
 
 def _texts(each: Any) -> list[str]:
@@ -97,15 +121,22 @@ def _check_dims(key: str, table: Table, series: Series, variables: Variables) ->
 def _check_labels(key: str, table: Table, variables: Variables) -> None:
     dims = table.dims(variables)
     names = [*table.results(), *(label_text(label) for own in dims.values() for label in own)]
-    for option, each in table.inputs().items():
+    for option, each in (table.inputs() | {"where": table.where}).items():
         for label in each if isinstance(each, dict) else ():
-            require(f"{key}.{option}", "label", label, names)
+            if (option, label) != ("where", OTHERS):
+                require(f"{key}.{option}", "label", label, names)
+    for dim in table.pool:
+        require(f"{key}.pool", "dimension", dim, dims)
+        if dim in (*table.baseline(), *table.columns, *(table.by or ())):
+            raise InputError(f"{key}.pool: {dim} cannot both be pooled and tell rows apart")
     for dim, labels in table.select.items():
         require(f"{key}.select", "dimension", dim, dims)
         for label in labels:
             require(f"{key}.select.{dim}", "label", label, dims[dim])
     choices = {**dims, RESULT: list(table.results())}
     for dim, label in table.baseline().items():
+        if dim in variables and dim not in choices:
+            continue
         require(f"{key}.against", "dimension", dim, choices)
         require(f"{key}.against.{dim}", "label", label, choices[dim])
     if RESULT in table.baseline():
@@ -114,9 +145,9 @@ def _check_labels(key: str, table: Table, variables: Variables) -> None:
                 raise InputError(f"{key}.against: needs a label of {dim} too")
 
 
-def _check_selection(key: str, table: Table, variables: Variables) -> None:
+def check_selection(key: str, table: Table, variables: Variables) -> None:
     """Filters and groupings may use whatever has one value for each sample of a row."""
-    dims = table.shared_dims(variables)
+    dims = {dim: x for dim, x in table.shared_dims(variables).items() if dim not in table.pool}
     is_text = {
         name: variable.dtype == "str"
         for name, variable in variables.items()
@@ -132,11 +163,10 @@ def _check_selection(key: str, table: Table, variables: Variables) -> None:
                 if grouping.bins and (is_text[grouping.name] or grouping.name in dims):
                     raise InputError(f"{grouping.name} has labels, which cannot be binned")
         option = "where"
-        if table.where:
-            condition = Filter(table.where)
-            for name in condition.names:
-                if name not in is_text:
-                    raise InputError(f"{unknown('variable', name, is_text)}. Labels need quotes.")
-            condition.check(is_text)
+        for result, where in {(each.result, each.where) for each in table.series(variables)}:
+            lead = table.results()[result]
+            for dim in declaration(where, variables, Filter).dims if where else ():
+                if dim not in declaration(lead, variables).dims:
+                    raise InputError(f"{where} varies by {dim}; {lead} does not")
     except InputError as error:
         raise InputError(f"{key}.{option}: {error}") from None

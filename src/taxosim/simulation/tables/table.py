@@ -49,8 +49,10 @@ Values = Mapping[str, NDArray[Any]]
 
 RESULT = "result"
 """The column that names each row's variable, where a table is of several."""
-WARNED = "warned"
-"""The flag, for filters and groupings, of the samples on which a row's analyses warned."""
+USABLE = "usable"
+"""The measure, of every kind, that says how many of a row's computed samples count."""
+OTHERS = "*"
+"""Among filters by label: the one for all labels that have none of their own."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Series:
     result: str
     inputs: Mapping[str, Input]
     labels: Mapping[str, Label]
+    where: str = ""
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,9 @@ class Table(BaseModel):
     title: str = ""
     of: LabelledNames = Field(min_length=1)
     select: dict[str, Annotated[list[Label], OneOrMore, Field(min_length=1)]] = {}
-    where: str | None = None
+    where: Each[str] | None = None
+    pool: Names = []
+    complete: bool = False
     by: Names | None = None
     columns: Names = []
     measures: Annotated[Sequence[str], OneOrMore] = ()
@@ -206,8 +211,23 @@ class Table(BaseModel):
     def caption(self) -> Iterator[str]:
         """The sentences under the table."""
         yield from self.meaning()
-        if self.where:
-            yield f"Where {self.where}."
+        if self.pool:
+            yield f"Pooled over {' and '.join(self.pool)}."
+        if self.where_text():
+            yield f"Where {self.where_text()}."
+        if self.complete:
+            yield "Only the samples that every method can use."
+        if USABLE in self.measures:
+            yield "Usable: the share of a row's computed samples that count."
+
+    def where_text(self) -> str:
+        """The filters in words."""
+        where = self.where or {}
+        if isinstance(where, str):
+            return where
+        each = dict(zip(self.results(), where, strict=False)) if isinstance(where, list) else where
+        named = {"the others" if label == OTHERS else label: x for label, x in each.items() if x}
+        return each_text(named)
 
     def series(self, variables: Variables) -> list[Series]:
         """The selected series of the table."""
@@ -236,22 +256,24 @@ class Table(BaseModel):
     def _series(self, result: str, labels: Mapping[str, Label]) -> Series:
         results = list(self.results())
         names = [result, *map(label_text, labels.values())]
-        inputs = {}
-        for option, each in self.inputs().items():
+
+        def own(option: str, each: Any, default: str | None = None) -> Any:
             if isinstance(each, list):
                 if len(each) != len(results):
                     raise InputError(f"{option}: a list needs one entry for each of {results}")
-                inputs[option] = each[results.index(result)]
-            elif isinstance(each, dict):
-                # The labels of a dimension may be those of the results too.
-                own = [result] if each.keys() == set(results) else names
-                found = {each[name] for name in own if name in each}
-                if len(found) != 1:
-                    raise InputError(f"{option}: needs exactly one entry for {', '.join(names)}")
-                inputs[option] = found.pop()
-            else:
-                inputs[option] = each
-        return Series(result, inputs, labels)
+                return each[results.index(result)]
+            if not isinstance(each, dict):
+                return each
+            # The labels of a dimension may be those of the results too.
+            keys = [result] if each.keys() == set(results) else names
+            found = {each[name] for name in keys if name in each} or {default} - {None}
+            if len(found) != 1:
+                raise InputError(f"{option}: needs exactly one entry for {', '.join(names)}")
+            return found.pop()
+
+        inputs = {option: own(option, each) for option, each in self.inputs().items()}
+        others = self.where.get(OTHERS, "") if isinstance(self.where, dict) else ""
+        return Series(result, inputs, labels, own("where", self.where or "", others))
 
     def shared_dims(self, variables: Variables) -> dict[str, Sequence[Label]]:
         """The dimensions that every result has."""
@@ -263,7 +285,7 @@ class Table(BaseModel):
         kept = [result in results for result in self.results()]
         lists = {
             option: list(compress(each, kept))
-            for option, each in self.inputs().items()
+            for option, each in (self.inputs() | {"where": self.where}).items()
             if isinstance(each, list)
         }
         return self.model_copy(update=lists | {"of": {r: self.of[r] for r in results}})
@@ -280,7 +302,7 @@ class Table(BaseModel):
 
 
 class Paired(Table):
-    """A table whose rows can be compared with a baseline row on the same samples."""
+    """A table whose rows can be compared with a baseline, on the same samples or replications."""
 
     against: dict[str, Label] = {}
 

@@ -29,7 +29,7 @@ class Argument(NamedTuple):
 class Description:
     """What a block takes and gives."""
 
-    declaration: Declaration
+    declaration: Declaration | None
     takes_rng: bool
     arguments: Mapping[str, Argument]
     takes_any: bool

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from taxosim.errors import InputError
+from taxosim.simulation.batch import SETUP
 from taxosim.simulation.usercode.code import Code, digest
 from taxosim.simulation.usercode.declaration import declaration_of
 from taxosim.simulation.usercode.python.snapshot import Snapshot, freeze
@@ -49,7 +50,7 @@ class Library:
         They share the modules that the blocks ``beside`` them import.
         """
         for key, function in functions.items():
-            if declaration_of(function) is None:
+            if declaration_of(function) is None and key != f"{SETUP}.use":
                 raise InputError(f"{key}: {function!r} must be decorated with @taxosim.block")
         shared = [module for use in beside for module in self._imported_here(use)]
         try:

@@ -59,7 +59,8 @@ def _changes(spec: Mapping[str, Any], paper: Mapping[str, Any]) -> tuple[str, ..
 
 
 def _design(spec: Mapping[str, Any], analyses: list[str]) -> Iterator[tuple[str, Any]]:
-    yield "exclude", spec.get("exclude") or None
+    for key in ("rows", "exclude", "paired", "setup"):
+        yield key, spec.get(key) or None
     parts = {part: spec.get(part, {}) for part in ("design", "parameters", "data")}
     for entry in spec.get("analysis", []):
         if analysis_name(entry) in analyses:

@@ -12,9 +12,10 @@ from taxosim.pages.figures import COLORS, GREY, panels
 from taxosim.pages.tables import header
 from taxosim.simulation.tables.charts.labels import add_legend, entry, mark, scope, series_name
 from taxosim.simulation.tables.estimates import Estimate, Floats
-from taxosim.simulation.tables.selection import Group, Part, parts
+from taxosim.simulation.tables.parts import Part, parts
+from taxosim.simulation.tables.selection import Group
 from taxosim.simulation.tables.source import Source
-from taxosim.simulation.tables.table import Chart, Row, RowInput, Table, label_text
+from taxosim.simulation.tables.table import Chart, Row, Table, label_text
 
 MAX_LINES = len(COLORS)
 MAX_BINS = 8
@@ -121,8 +122,7 @@ def _loops(axes: Axes, groups: Sequence[Group]) -> None:
 
 
 def _row(table: Table, part: Part, chosen: Any = slice(None)) -> Row:
-    values = {option: column[chosen] for option, column in part.values.items()}
-    return next(table.rows(RowInput(values)))
+    return next(part.within(chosen).rows(table))
 
 
 def _keep_shares_in_range(axes: Axes, measure: str) -> None:

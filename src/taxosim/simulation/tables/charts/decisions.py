@@ -16,9 +16,9 @@ from taxosim.simulation.tables.charts.labels import (
     series_name,
 )
 from taxosim.simulation.tables.inputs import declaration
-from taxosim.simulation.tables.selection import column_levels, parts
+from taxosim.simulation.tables.parts import column_levels, parts
 from taxosim.simulation.tables.source import Source
-from taxosim.simulation.tables.table import Chart, RowInput, Table, label_text
+from taxosim.simulation.tables.table import Chart, Table, label_text
 
 MAX_BARS = 60
 MAX_PANELS = 12
@@ -60,7 +60,7 @@ def tradeoff(source: Source, table: Table, middle: str, *, with_se: bool) -> Ite
     """A line through the rows of each ``region``."""
     figure, (axes,) = panels(1, height=3.2)
     for part in islice(parts(source, table), len(COLORS) // (2 if with_se else 1)):
-        rows = list(table.rows(RowInput(part.values)))
+        rows = list(part.rows(table))
         for region, words in {"fixed": "fixed widths", "se": "multiples of the SE"}.items():
             chosen = [row for row in rows if row.keys["region"] == region]
             if chosen:
@@ -88,7 +88,7 @@ def outcomes(source: Source, table: Table) -> Iterator[Chart]:
     rows = [
         (part_name(part, table, short=True), row)
         for part in shown
-        for row in table.rows(RowInput(part.values, levels=levels))
+        for row in part.rows(table, levels)
     ]
     if not 1 < len(rows) <= MAX_BARS:
         return

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from taxosim.pages.figures import GREY
-from taxosim.simulation.tables.selection import Group, Part
+from taxosim.simulation.tables.parts import Part
+from taxosim.simulation.tables.selection import Group
 from taxosim.simulation.tables.table import Series, Table, label_text
 
 T = TypeVar("T")
@@ -17,7 +18,7 @@ T = TypeVar("T")
 
 def scope(table: Table) -> str:
     """What a figure shows: its table's variables and samples."""
-    return table.subject() + (f" where {table.where}" if table.where else "")
+    return table.subject() + (f" where {table.where_text()}" if table.where_text() else "")
 
 
 def series_name(series: Series, table: Table) -> str:

@@ -18,7 +18,7 @@ from taxosim.simulation.tables.charts.labels import (
 )
 from taxosim.simulation.tables.estimates import Floats
 from taxosim.simulation.tables.inputs import declaration
-from taxosim.simulation.tables.selection import parts
+from taxosim.simulation.tables.parts import parts
 from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.table import Chart, Table, Values
 

@@ -101,12 +101,11 @@ class Accuracy(Classified, Paired):
         statistics: dict[str, Estimate | float] = {"correct": percentage(correct)}
         counts = {}
         for level in given.levels:
-            subset = correct[truth == level]
-            statistics[f"correct_{label_text(level)}"] = percentage(subset)
-            counts[f"samples_{label_text(level)}"] = subset.size
+            statistics[f"correct_{label_text(level)}"] = percentage(correct, truth == level)
+            counts[f"samples_{label_text(level)}"] = int((truth == level).sum())
         if given.pairs:
-            both = (self._right(values, values["threshold"]) for values in given.pairs)
-            statistics["difference"] = estimates.percentage_difference(*both)
+            both = (percentage(self._right(x, x["threshold"])) for x in given.pairs)
+            statistics["difference"] = estimates.difference(*both)
         yield Row(statistics, counts)
 
     def meaning(self) -> Iterator[str]:
@@ -171,9 +170,7 @@ class Tradeoff(Classified):
                 name: row.statistics[name] for name in ("ambiguous", "correct_unambiguous")
             }
             if region == "se":
-                statistics["difference"] = _against_fixed(
-                    right[clearest_first], clear[clearest_first]
-                )
+                statistics["difference"] = _against_fixed(right, clear, clearest_first)
             yield Row(statistics, row.counts, {"region": region, "size": size})
 
     def meaning(self) -> Iterator[str]:
@@ -242,18 +239,19 @@ def _decisions(right: Flags, clear: Flags) -> Row:
         "correct": percentage(right & clear),
         "ambiguous": percentage(~clear),
         "wrong": percentage(~right & clear),
-        "correct_unambiguous": percentage(right[clear]),
+        "correct_unambiguous": percentage(right, clear),
     }
     return Row(statistics, {"unambiguous": int(clear.sum())})
 
 
-def _against_fixed(right: Flags, clear: Flags) -> Estimate:
+def _against_fixed(right: Flags, clear: Flags, clearest_first: Any) -> Estimate:
     """Accuracy of the clear samples, less that under the fixed width which keeps as many.
 
-    Samples are sorted from the clearest score down. The matching width is itself estimated:
+    The matching width is itself estimated:
     a sample that enters pushes out one at the edge, so it counts by how much more right it is
     than the samples there.
     """
+    right, clear = right[clearest_first], clear[clearest_first]
     n, kept = right.size, int(clear.sum())
     if kept < 2:
         return Estimate()
@@ -261,4 +259,5 @@ def _against_fixed(right: Flags, clear: Flags) -> Estimate:
     at_edge = right[max(kept - near, 0) : kept + near].mean()
     gains = (right - at_edge) * (clear.astype(float) - (np.arange(n) < kept))
     mcse = max(estimates.mean(gains).mcse * n, 1) / kept
-    return Estimate(100 * float(right[clear].mean() - right[:kept].mean()), 100 * mcse)
+    value, influence = right[clear].mean() - right[:kept].mean(), gains[np.argsort(clearest_first)]
+    return Estimate(100 * float(value), 100 * mcse, "", 100 * influence * n / kept, 100 / kept)

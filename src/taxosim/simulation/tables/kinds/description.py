@@ -22,7 +22,7 @@ from taxosim.simulation.tables.table import (
     each_text,
 )
 
-Statistic = Literal["mean", "sd", "median", "q1", "q3", "min", "max"]
+Statistic = Literal["mean", "sd", "median", "q1", "q3", "min", "max", "usable"]
 _STATISTICS: dict[str, Callable[[Floats], Estimate | float]] = {
     "mean": estimates.mean,
     "sd": estimates.standard_deviation,
@@ -42,7 +42,8 @@ class Summary(Table):
     )
 
     def rows(self, given: RowInput) -> Iterator[Row]:
-        yield Row({name: _STATISTICS[name](given.values["of"]) for name in self.measures})
+        names = [name for name in self.measures if name in _STATISTICS]
+        yield Row({name: _STATISTICS[name](given.values["of"]) for name in names})
 
     def meaning(self) -> Iterator[str]:
         yield f"Summary of {self.subject()}."

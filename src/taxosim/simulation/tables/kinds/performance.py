@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from taxosim.errors import unknown
-from taxosim.simulation.tables import measures
+from taxosim.simulation.tables import estimates, measures
 from taxosim.simulation.tables.estimates import Estimate, Flags, Floats
-from taxosim.simulation.tables.measures import Measured
 from taxosim.simulation.tables.table import (
+    USABLE,
     Chart,
     ChartContext,
     Each,
@@ -30,6 +30,8 @@ from taxosim.simulation.tables.table import (
 Share = Annotated[float, Field(gt=0, lt=1)]
 DIFFERENCE = "_difference"
 PRECISION = "relative_precision"
+MEDIANS = ("median_bias", "median_absolute_error")
+"""They are shown only when they are asked for."""
 _ROUNDING = 1e-9
 """A sum of probabilities may pass 1 by this much, and still be a p value."""
 
@@ -75,6 +77,7 @@ class Performance(Paired):
             "model_se_error": self.of and self.se,
             "mse": errors,
             "rmse": errors,
+            **dict.fromkeys(MEDIANS, errors),
             "coverage": known and interval,
             "bias_eliminated_coverage": self.of and interval,
             "width": interval,
@@ -91,9 +94,10 @@ class Performance(Paired):
 
     def shown(self) -> list[str]:
         """Those asked for, or else all. Each brings its difference, unless some are named."""
-        if any(measure.endswith(DIFFERENCE) for measure in self.measures):
-            return list(self.measures)
-        return self._with_differences(self.measures or self.possible())
+        usual = [measure for measure in self.possible() if measure not in MEDIANS]
+        asked = [measure for measure in self.measures or usual if measure != USABLE]
+        named = any(measure.endswith(DIFFERENCE) for measure in asked)
+        return asked if named else self._with_differences(asked)
 
     def picked(self) -> Sequence[str]:
         return ()
@@ -110,7 +114,7 @@ class Performance(Paired):
             count = 1 if isinstance(names, str) else len(names)
             if names and not isinstance(names, dict) and count != len(self.results()):
                 raise ValueError(f"{option} must name one variable for each of the results")
-        choices = self._with_differences(self.possible())
+        choices = [*self._with_differences(self.possible()), USABLE]
         for measure in self.measures:
             if measure not in choices:
                 reason = unknown("measure", measure, choices)
@@ -133,40 +137,42 @@ class Performance(Paired):
         statistics: dict[str, Estimate | float] = {}
         for name in self._columns(self.shown()):
             if name in own:
-                statistics[name] = own[name]().estimate
+                statistics[name] = own[name]()
             elif given.pairs and name == PRECISION:
                 errors = (values["of"] - values["truth"] for values in given.pairs)
-                statistics[name] = measures.relative_precision(*errors).estimate
+                statistics[name] = measures.relative_precision(*errors)
             elif given.pairs:
                 stem = name.removesuffix(DIFFERENCE)
-                statistics[name] = measures.difference(*(side[stem]() for side in paired))
+                statistics[name] = estimates.difference(*(side[stem]() for side in paired))
             else:
                 statistics[name] = Estimate(unit="%" if name == PRECISION else "")
         yield Row(statistics)
 
-    def _measures(self, values: Values) -> dict[str, Callable[[], Measured]]:
+    def _measures(self, values: Values) -> dict[str, Callable[[], Estimate]]:
         """The empirical SE is the SD of the errors. That is the SD of the estimates where the truth
         is the same in all samples, and does not count the spread of a truth that varies.
         """
         errors = cache(lambda: values["of"] - values["truth"])
         limits = cache(lambda: self._around_truth(values))
 
-        def rejection(alpha: float) -> Callable[[], Measured]:
-            return lambda: measures.share(values["p"] <= alpha)
+        def rejection(alpha: float) -> Callable[[], Estimate]:
+            return lambda: estimates.percentage(values["p"] <= alpha)
 
-        def width() -> Measured:
+        def width() -> Estimate:
             with np.errstate(invalid="ignore"):
                 return measures.mean(limits()[1] - limits()[0])
 
         return {
             "bias": lambda: measures.mean(errors()),
             "relative_bias": lambda: measures.relative_bias(errors(), values["truth"]),
-            "empirical_se": lambda: measures.standard_deviation(errors()),
-            "model_se": lambda: measures.root_mean_square(values["se"]),
+            "empirical_se": lambda: estimates.standard_deviation(errors()),
+            "model_se": lambda: estimates.root_mean_square(values["se"]),
             "model_se_error": lambda: measures.model_se_error(values["se"], errors()),
             "mse": lambda: measures.mean(errors() ** 2),
-            "rmse": lambda: measures.root_mean_square(errors()),
-            "coverage": lambda: measures.share((limits()[0] <= 0) & (limits()[1] >= 0)),
+            "rmse": lambda: estimates.root_mean_square(errors()),
+            "median_bias": lambda: estimates.quantile(errors(), 0.5),
+            "median_absolute_error": lambda: estimates.quantile(np.abs(errors()), 0.5),
+            "coverage": lambda: estimates.percentage((limits()[0] <= 0) & (limits()[1] >= 0)),
             "bias_eliminated_coverage": lambda: measures.bias_eliminated_coverage(
                 errors(), *limits()
             ),
@@ -198,7 +204,7 @@ class Performance(Paired):
 
     def ideal(self, statistic: str) -> float | None:
         nominal = dict.fromkeys(["coverage", "bias_eliminated_coverage"], self.level)
-        zero = dict.fromkeys(["bias", "relative_bias", "model_se_error"], 0.0)
+        zero = dict.fromkeys(["bias", "median_bias", "relative_bias", "model_se_error"], 0.0)
         share = (zero | nominal | self._rejections()).get(statistic)
         return None if share is None else 100 * share
 
@@ -243,6 +249,8 @@ class Performance(Paired):
         # Unless they are asked for, these repeat what the others show.
         repeats = ["relative_bias", "mse", "model_se_error", "bias_eliminated_coverage"]
         shown = [name for name in stems if self.measures or name not in repeats]
+        if not shown:
+            return
         alone = self.model_copy(update={"against": {}, "measures": shown})
         yield from conditions.nested_loop(source, alone, self._columns(shown))
         if "coverage" in shown:

@@ -18,9 +18,12 @@ from taxosim.simulation.usercode.warning_rules import WarningRules
 def describe(function: Any, name: str, rules: WarningRules, *, generator: bool) -> Description:
     """From its declaration and its signature."""
     declaration = declaration_of(function)
-    assert declaration is not None
+    if not callable(function):
+        raise InputError(f"{name} is no function")
     arguments = list(inspect.signature(function).parameters.values())
     positional = [item.name for item in arguments if item.kind <= item.POSITIONAL_OR_KEYWORD]
+    if declaration is None and not generator:
+        raise InputError(f"{name} must be decorated with @taxosim.block")
     if not positional or (not generator and positional[0] == "rng"):
         raise InputError(f"{name} must take {'rng' if generator else 'the data'} first")
     second = not generator and positional[1:2] in (["rng"], ["_rng"], ["_"])
@@ -63,11 +66,11 @@ class PythonSession:
             for name, column in read:
                 arguments[name] = column[row]
             for name, value in mutable:
-                arguments[name] = _private(value)
+                arguments[name] = private(value)
             if rng is None:
-                return function(_private(data), **arguments)
+                return function(private(data), **arguments)
             if takes_data:
-                return function(_private(data), rng(row), **arguments)
+                return function(private(data), rng(row), **arguments)
             return function(rng(row), **arguments)
 
         return call
@@ -76,23 +79,34 @@ class PythonSession:
 def _own(column: Any) -> Any:
     """Levels that are lists are copied, since the function may change them."""
     lists = isinstance(column, list) and column and isinstance(column[0], list)
-    return _private(column) if lists else column
+    return private(column) if lists else column
 
 
-def _private(data: Any) -> Any:
+def private(data: Any) -> Any:
     """A deep copy, with shortcuts for the usual kinds of data."""
     kind = type(data)
     if kind is np.ndarray and not data.dtype.hasobject:
-        return data.copy("K")
+        return data if id(data) in MARKERS else data.copy("K")
     if kind is dict:
-        return {name: _private(value) for name, value in data.items()}
+        return {name: private(value) for name, value in data.items()}
     if kind is tuple or kind is list:
-        return kind([_private(value) for value in data])
+        return kind([private(value) for value in data])
     return data if kind is float or kind is int else copy.deepcopy(data, MARKERS.copy())
 
 
+_SHARED_BYTES = 1_000_000
 MARKERS: dict[int, Any] = {}
-"""By id, the objects that stand for themselves, as ``MISSING = object()`` does. No copy would."""
+"""By id, what stands for itself, as ``MISSING = object()`` does, and is never copied."""
+
+
+def share_large_arrays(made: Any) -> Any:
+    """Copying a population for each call would cost more than drawing from it. It is locked."""
+    if type(made) is np.ndarray and made.nbytes > _SHARED_BYTES and not made.dtype.hasobject:
+        made.flags.writeable, MARKERS[id(made)] = False, made
+    elif isinstance(made, dict | list | tuple):
+        for part in made.values() if isinstance(made, dict) else made:
+            share_large_arrays(part)
+    return made
 
 
 def note_markers(names: Mapping[str, Any]) -> None:

@@ -54,8 +54,6 @@ class FileFunction:
         if self.name not in names:
             blocks = [name for name, value in names.items() if declaration_of(value)]
             raise InputError(f"in {self.module}, {unknown('function', self.name, blocks)}")
-        if declaration_of(names[self.name]) is None:
-            raise InputError(f"{self.name} in {self.module} must be decorated with @taxosim.block")
         return describe(names[self.name], self.name, rules, generator=generator)
 
     def start(self, *, generator: bool) -> Session:

@@ -1,0 +1,67 @@
+"""Whether the blocks and tables of a study can use its factors and parameters."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from taxosim.errors import InputError, unknown
+from taxosim.simulation.blocks.pipeline import Pipeline
+from taxosim.simulation.blocks.steps import Step
+from taxosim.simulation.variables import Domain
+
+
+def check_needed(pipeline: Pipeline) -> None:
+    """Every value that a step needs is given, and suits it in each cell."""
+    design, given, unread = pipeline.addressing.design, _keys(pipeline), _unread(pipeline)
+    for step in _steps(pipeline):
+        for name, required in step.reads.items():
+            if required and name not in given:
+                near = get_close_matches(name, unread, n=1)
+                hint = f"; is {given[near[0]]} a misspelling of it?" if near else ""
+                raise InputError(f"parameters.{name} is missing: {step.key} needs it{hint}")
+        for name, label in step.where.labels() if step.where else ():
+            if label not in design.factors.get(name, [label]):
+                problem = unknown(f"level of {name}", label, design.factors[name])
+                raise InputError(f"{step.key}.where: {problem}")
+    for cell, levels in enumerate(design.levels()):
+        domains = {name: Domain(f"design.{name}", [level]) for name, level in levels.items()}
+        for name, parameter in pipeline.parameters.items():
+            domains[name] = parameter.domain(cell, domains)
+        fixed = {
+            name: domain.values[0] for name, domain in domains.items() if not domain.values[1:]
+        }
+        for name in pipeline.setup.reads if pipeline.setup else ():
+            if name in domains and name not in fixed:
+                raise InputError(f"setup cannot take {name}, which is drawn afresh for each sample")
+        for step in pipeline.steps:
+            if not (step.where and {*step.where.names} <= {*fixed}) or step.where.matches(fixed):
+                step.check(domains)
+
+
+def check_used(pipeline: Pipeline, tabulated: Collection[str]) -> None:
+    """An unused value is mostly a misspelling, for which a default would stand in unnoticed."""
+    given, read = _keys(pipeline), {name for step in _steps(pipeline) for name in step.reads}
+    for name in _unread(pipeline):
+        if name not in tabulated:
+            near = get_close_matches(name, read - set(given), n=1)
+            hint = f"; did you mean {near[0]!r}?" if near else "."
+            valid = ", ".join(sorted(read)) or "none"
+            raise InputError(f"{given[name]}: no block reads {name!r}{hint} They read: {valid}")
+
+
+def _steps(pipeline: Pipeline) -> list[Step]:
+    return [*filter(None, [pipeline.setup]), *pipeline.steps]
+
+
+def _keys(pipeline: Pipeline) -> dict[str, str]:
+    factors = {name: f"design.{name}" for name in pipeline.addressing.design.factors}
+    return factors | {name: f"parameters.{name}" for name in pipeline.parameters}
+
+
+def _unread(pipeline: Pipeline) -> list[str]:
+    """What no block takes, and no parameter or ``where`` depends on."""
+    read: set[str] = set()
+    for step in _steps(pipeline):
+        read.update(step.reads, step.where.names if step.where else ())
+    for parameter in pipeline.parameters.values():
+        read.update(parameter.reads, *(case.factors for case in parameter.cases))
+    return [name for name in _keys(pipeline) if name not in read]

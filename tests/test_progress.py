@@ -13,6 +13,6 @@ def test_plain_lines_tell_the_wait_and_then_the_time_left(capsys, monkeypatch):
         progress.update(done, 1400, failed=1)
     assert capsys.readouterr().err.splitlines() == [
         "study: 400 of 1,400 samples done, 3 jobs waiting in the queue",
-        "study: 410 of 1,400 samples done, 1 failed",
-        "study: 709 of 1,400 samples done, 1 failed, 1.00/s, 11m 32s left",
+        "study: 411 of 1,400 samples done, 1 with a failure",
+        "study: 710 of 1,400 samples done, 1 with a failure, 1.00/s, 11m 32s left",
     ]

@@ -60,7 +60,11 @@ def test_the_report_of_a_users_study(tmp_path):
     out = taxosim.report(run, tmp_path / "r.html", figures=tmp_path / "figures")
     text = out.read_text(encoding="utf-8")
     assert {"Nested-loop plot", "Zip plot", "Shares of the outcomes"} <= set(headings(text))
-    for words in ("Unfinished run: 198 of 200", "1 × ValueError: made up", "table none is empty"):
+    for words in (
+        "Finished run: 200 of 200 samples; an analysis failed in 2",
+        "1 × ValueError: made up",
+        "table none is empty",
+    ):
         assert words in text
     assert "Comparison with the paper" not in text
     assert "<script" not in text

@@ -11,7 +11,6 @@ import xarray as xr
 
 import taxosim
 from taxosim.clusters import Where, connect
-from taxosim.pages.tables import layout_of
 from taxosim.simulation.tables.source import Source
 from taxosim.tables import compute_table
 from tests.cli.commands import invoke
@@ -153,10 +152,7 @@ def test_a_factor_may_be_called_analysis():
     assert table["samples"].tolist() == [6, 6]
 
 
-def test_a_table_says_where_its_counts_are_not_the_runs(run, truth):
-    def notes(of):
-        return " ".join(layout_of(run.table(use="summary", of=of)).notes)
-
+def test_a_row_counts_the_failures_of_its_own_analysis(run, truth):
     lacking = int(np.isnan(truth[0]).sum())
-    assert f"are done in {400 - lacking} samples, and failed in {lacking};" in notes("mean")
-    assert "are done in" not in notes(["mean", "other"])
+    row = run.table(use="summary", of="mean")
+    assert row.loc[0, ["samples", "failed"]].tolist() == [400 - lacking, lacking]

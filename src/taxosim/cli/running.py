@@ -43,11 +43,15 @@ def merge(
             "--allow-differences", help="Merge even if the runs' trials came out differently."
         ),
     ] = False,
+    keep_rest: Annotated[
+        bool,
+        typer.Option("--keep-rest", help="Your word that their code gives the same results."),
+    ] = False,
 ) -> None:
     """Make one run from shards or partial runs, which stay as they are."""
     from taxosim.environment import NUMERICAL_LIBRARIES
 
-    merged = taxosim.merge(folders, out, allow_differences=allow_differences)
+    merged = taxosim.merge(folders, out, allow_differences=allow_differences, keep_rest=keep_rest)
     legs = merged.provenance["legs"]
     for name in NUMERICAL_LIBRARIES:
         if len(used := sorted({str(leg["versions"].get(name)) for leg in legs})) > 1:

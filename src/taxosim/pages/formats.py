@@ -101,9 +101,11 @@ def _json(frame: pd.DataFrame) -> dict[str, Any]:
     result: dict[str, Any] = {"name": layout.name, "title": layout.title, "notes": layout.notes}
     if layout.coverage:
         result["coverage"] = asdict(layout.coverage) | {"pending": layout.coverage.pending}
-    # JSON has no infinite number, which a level may be.
-    cells = frame.astype(object).map(lambda x: str(x) if x in (math.inf, -math.inf) else x)
-    return result | {"rows": cells.astype(object).where(frame.notna(), None).to_dict("records")}
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    infinite = math.inf, -math.inf  # A level may be, but no number in JSON.
+    return result | {
+        "rows": [{k: str(x) if x in infinite else x for k, x in r.items()} for r in rows]
+    }
 
 
 def one_line(text: str) -> str:

@@ -151,9 +151,13 @@ class Child:
         with cast(IO[bytes], self._process.stdout) as pipe:
             while (line := pipe.readline()) and not line.endswith(_REPLIES_BEGIN):
                 self._pass_on(line)
-            with suppress(EOFError, pickle.UnpicklingError):
+            try:
                 while True:
                     self.replies.put(pickle.load(pipe))
+            except Exception as error:  # Nothing after it can be read either.
+                if not isinstance(error, EOFError | pickle.UnpicklingError):
+                    self._output.append(f"Its reply cannot be read: {error!r}\n")
+                    self._process.kill()
 
     def _read_output(self) -> None:
         with cast(IO[bytes], self._process.stderr) as pipe:

@@ -34,7 +34,7 @@ from taxosim.simulation.store.rebuilding import rebuild
 from taxosim.simulation.store.shards import Shard
 from taxosim.simulation.study import Study
 from taxosim.simulation.usercode.data_files import DataFiles
-from taxosim.simulation.usercode.unlisted_files import UnlistedFiles, moved
+from taxosim.simulation.usercode.unlisted_files import MISSING, UnlistedFiles, moved
 from taxosim.stopping import Stop
 from taxosim.text import first_few
 
@@ -143,7 +143,7 @@ class Launch:
     def _edits(self, old: Manifest, runner: Runner) -> Edits:
         old = replace(old, unlisted=moved(old.unlisted, old.origin, self.study.origin))
         runner.call(Server.wait)  # It has then read whatever importing the blocks reads.
-        self._unlisted.add([*old.unlisted, *runner.read])
+        self._unlisted.add({path: x != MISSING for path, x in old.unlisted.items()} | runner.read)
         new = replace(self.study.manifest(), unlisted=self._unlisted.digests)
         return find_edits(old, new, executing=True)
 

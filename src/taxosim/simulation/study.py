@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from taxosim import environment
 from taxosim.durations import parse_time_limit
-from taxosim.errors import InputError
+from taxosim.errors import InputError, TaxosimError
 from taxosim.nesting import check_depth
 from taxosim.options import takes
 from taxosim.simulation.batch import GENERATOR, SETUP, Batch, Work
@@ -28,6 +28,7 @@ from taxosim.simulation.blocks.streams import Addressing
 from taxosim.simulation.options import StudyOptions
 from taxosim.simulation.runner.describing import describe
 from taxosim.simulation.runner.pool import borrowed
+from taxosim.simulation.runner.process import Interrupted
 from taxosim.simulation.runner.runner import PackedStudy
 from taxosim.simulation.runner.serving import Server
 from taxosim.simulation.spec.design import Design, parse_design
@@ -174,7 +175,10 @@ class Study:
             with _ONE_BATCH:
                 return self.pipeline.data(sample)
         with borrowed(self.packed) as runner:
-            data, error = pickling.loads(runner.call(Server.data, int(sample)))
+            try:
+                data, error = pickling.loads(runner.call(Server.data, int(sample)))
+            except Interrupted as ended:
+                raise TaxosimError(f"Sample {sample} killed its process: {ended}") from None
         if error:
             raise error
         return data

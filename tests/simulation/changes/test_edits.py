@@ -207,6 +207,22 @@ def test_local_edits_are_free_however_long_the_run(client, long, frozen):
         project.run()
 
 
+def test_an_analysis_in_a_file_of_its_own_is_free(client, long):
+    project = Project(client)
+    project.run()
+    top = "import taxosim\nZ = round(1.96)\n@taxosim.block(outputs=['z'])\n"
+    Path("new.py").write_text(top + "def added(d): return {'z': Z}")
+    spec = project.spec()
+    spec["analysis"].append({"use": "new.py:added"})
+    assert set(taxosim.run(spec, client=client).cube.z.values) == {2}
+    Path("newer.py").write_text(
+        f"import helpers\nhelpers.CUT = 0\n{top}def last(d): return {{'z': 0}}"
+    )
+    spec["analysis"].append({"use": "newer.py:last", "prefix": "x"})
+    with pytest.raises(InputError, match="redo="):
+        taxosim.run(spec, client=client)
+
+
 def test_a_long_run_shows_the_edit_and_takes_the_users_word(client, long):
     project = Project(client)
     before = files((run := project.run()).path)

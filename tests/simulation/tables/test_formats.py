@@ -42,14 +42,14 @@ def test_rounding_follows_the_error(value, mcse, expected):
 
 @pytest.mark.parametrize("format", ["text", "markdown", "latex"])
 def test_an_unfinished_run_says_how_much_it_covers(frame, format):
-    assert "Unfinished run: 3 of 5 samples" in " ".join(render(frame, format).split())
+    assert "Unfinished run: 4 of 5 samples" in " ".join(render(frame, format).split())
 
 
 def test_csv_is_unrounded_and_holds_no_formula(frame):
     read = pd.read_csv(io.StringIO(render(frame, "csv")))
     assert read["arm"].tolist() == [f"'{ODD}", "b"]
     assert read["mean"][0] == pytest.approx(2 / 3, abs=1e-15)
-    assert read.loc[1, ["samples", "failed", "run_done", "run_target"]].tolist() == [1, 1, 3, 5]
+    assert read.loc[1, ["samples", "failed", "run_done", "run_target"]].tolist() == [1, 1, 4, 5]
 
 
 def test_several_tables_are_one_csv_file(frame):

@@ -82,7 +82,7 @@ def test_a_filter_narrows_the_tables_own(cube):
         "n.real > 1",
         "[n for n in [1]] == 1",
         "(lambda: 1)() == 1",
-        "n ** 9 ** 9 ** 9 > 1",
+        "n << 9 > 1",
         "'a' * 9999999999 == arm",
         "n > 1" + "0" * 400,
         "n > 1) or (n < 1",

@@ -42,7 +42,7 @@ VARIABLES = [
 )
 def test_a_bad_table_is_refused_by_its_key(changes, message):
     with pytest.raises(InputError, match=rf"^tables\.t\.?{message}"):
-        check_tables({"t": {"use": "accuracy", "of": "ccfi"} | changes}, VARIABLES)
+        check_tables({"t": {"use": "accuracy", "of": "ccfi"} | changes}, VARIABLES, {})
 
 
 def test_checking_imports_neither_pandas_nor_xarray():

@@ -48,6 +48,17 @@ def test_a_run_does_not_continue_after_an_undeclared_file_has_changed(client, tm
     assert redone.cube.identical(taxosim.run(spec, out=tmp_path / "fresh", client=client).cube)
 
 
+def test_nor_after_a_file_has_come_that_a_block_looked_for(client, tmp_path):
+    opened = f"open({str(tmp_path / 'shift.txt')!r})"
+    top = f"def shift():\n try: return float({opened}.read())\n except OSError: return 0"
+    spec = spec_of(tmp_path, blocks(top, fit="return {'m': x[0] + shift() * (x[0] > 1.8)}"))
+    taxosim.run(spec, out=tmp_path / "run", client=client)
+    taxosim.run(spec, out=tmp_path / "run", client=client)
+    (tmp_path / "shift.txt").write_text("3")
+    with pytest.raises(InputError, match=r"shift.txt is new"):
+        taxosim.run(spec, out=tmp_path / "run", client=client)
+
+
 def unseen(path):
     """The block reads the file in a way that Python does not see."""
     command = ["sh", "-c", f"cd {path.parent} && head -1 {path.name}"]
@@ -101,6 +112,9 @@ def test_shards_of_different_files_are_not_merged(client, tmp_path, how, message
     merged = taxosim.merge(parts[:2], tmp_path / "two")
     with pytest.raises(InputError, match=f"(?s)part3 .*{message}"):
         taxosim.merge([merged, parts[2]], tmp_path / "all")
+    with pytest.raises(InputError, match="was not computed as"):
+        taxosim.merge([merged, parts[2]], tmp_path / "all", keep_rest=True)
+    taxosim.merge([merged, parts[2]], tmp_path / "all", keep_rest=True, allow_differences=True)
 
 
 @pytest.mark.parametrize(
@@ -156,6 +170,12 @@ def test_what_blocks_write_is_kept_and_a_file_that_leaves_the_spec_leaves_the_ru
     assert list(run.path.rglob("private.txt"))
     taxosim.run(declared, client=client)
     assert not list(run.path.rglob("private.txt"))
+
+
+def test_what_blocks_write_above_the_specs_folder_is_kept(client, declared):
+    saving = "    Path('../../fits').mkdir(exist_ok=True)\n    np.save('../../fits/x', x)\n"
+    Path("b.py").write_text(DECLARED.replace("    return {'m'", saving + "    return {'m'"))
+    assert list(taxosim.run(declared, client=client).path.glob("written/*/_up/_up/fits/x.npy"))
 
 
 @pytest.mark.parametrize(

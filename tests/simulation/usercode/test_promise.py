@@ -14,6 +14,7 @@ import pytest
 
 import taxosim
 from taxosim.simulation.blocks.streams import BatchStreams
+from taxosim.simulation.usercode.python.digests import digest_of
 from tests.simulation.specs import in_notebook, study, values, write
 
 SAMPLES = 24
@@ -302,3 +303,46 @@ def test_warnings_and_errors_keep_their_whole_text(text):
         f"UserWarning: {x}" for x in expected
     }
     assert {why.cause for why in batch.failures.values()} == {f"ValueError: {x}" for x in expected}
+
+
+def test_the_parts_of_the_data_go_on_sharing_what_they_share():
+    names = in_notebook("""
+import numpy as np, taxosim
+from scipy import stats
+class Unit: ...
+def draw(rng):
+    units = [Unit() for _ in range(10)]
+    return {"units": units, "treated": units[:3], "a": stats.norm(), "b": stats.norm()}
+@taxosim.block(outputs=["controls", "gap"])
+def look(d):
+    controls = sum(unit not in d["treated"] for unit in d["units"])
+    return {"controls": controls, "gap": d["a"].rvs() - d["b"].rvs()}
+""")
+    found = values(names["look"], data=names["draw"])
+    assert set(found["controls"]) == {7}
+    assert found["gap"].all()
+
+
+def test_labels_may_be_members_of_the_users_enum(tmp_path):
+    write(tmp_path, {"b.py": """
+import enum, taxosim
+Test = enum.StrEnum("Test", ["t", "sign"])
+@taxosim.block(outputs=[taxosim.Output("p", "p", {"test": list(Test)})])
+def fit(x):
+    return {"p": [0.1, 0.2]}
+"""})  # fmt: skip
+    assert study(f"{tmp_path}/b.py:fit").variables["p"].dims == {"test": ("t", "sign")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "import numba\nTOTAL = numba.njit(lambda x: x.sum() + 1)",
+        "TOTAL = {'uuid': 1}",
+        "class Node: ...\nTOTAL = Node()\nTOTAL.near, TOTAL.size = {TOTAL}, 1",
+    ],
+)
+def test_a_frozen_value_has_one_digest_until_it_changes(text):
+    texts = text, text, text.replace("1", "2")
+    first, again, other = (digest_of(in_notebook(each)["TOTAL"]) for each in texts)
+    assert first == again != other

@@ -1,5 +1,7 @@
 """A few edits are local, and touch the blocks that can name them. All others touch every block."""
 
+from itertools import permutations
+
 import pytest
 
 from taxosim.simulation.usercode.python.sources import FileFunction
@@ -80,6 +82,7 @@ def fingerprint(old="", new="", files=FILES):
         ("def other", "@taxosim.block(outputs=NAMES)\ndef other"),
         *[(f"return {n}", "return 0") for n in (5, 7, 8)],
         *[(n, "0") for n in ("13", "17", "22")],
+        ("def other(x)", "def other(x, cap=float('inf'))"),
     ],
 )
 def test_what_the_function_does_not_reach_changes_nothing(old, new):
@@ -141,3 +144,19 @@ def test_whatever_runs_on_import_touches_all_blocks_with_all_that_it_names(old, 
 def test_a_name_that_is_looked_up_could_be_any(lookup, old):
     files = {**FILES, "main.py": MAIN.replace("late()", lookup)}
     assert fingerprint(old, "0", files) != fingerprint(files=files)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("CUT = 3", "from tools import *"),
+        ("from tools import CUT", "settings.CUT = 3"),
+        ("import tools", "settings.CUT = 3"),
+    ],
+)
+def test_moving_a_line_past_one_that_runs_is_an_edit(first, second):
+    files = {"settings.py": "CUT = 1", "tools.py": "from settings import CUT\nlist()"}
+    texts = (
+        f"import settings\n{a}\n{b}\ndef block(): CUT" for a, b in permutations([first, second])
+    )
+    assert len({fingerprint(files={**files, "main.py": text}) for text in texts}) == 2

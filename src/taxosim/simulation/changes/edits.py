@@ -4,6 +4,7 @@ The sources that a run has kept and the present ones are read by the same rule, 
 release nor another Python makes a difference.
 """
 
+import ast
 import difflib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -20,6 +21,8 @@ from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.usercode.code import Code, Fingerprint
 from taxosim.simulation.usercode.data_files import DataFiles
 from taxosim.simulation.usercode.library import Library
+from taxosim.simulation.usercode.python.statements import parsed
+from taxosim.simulation.usercode.unlisted_files import MISSING
 from taxosim.text import first_few
 
 _MOST_LINES = 12
@@ -44,8 +47,9 @@ def find_edits(old: Manifest, new: Manifest, *, executing: bool = False) -> Edit
     if not lines and (old.sources, uses[0]) == (new.sources, uses[1]) and all(before.values()):
         return Edits([], [])
     olds, news = _fingerprints(before, old), _fingerprints(after, new)
-    everything = bool(lines) or _common(olds) != _common(news)
-    edited = [*_changed_lines(old.sources, new.sources)]
+    kept = {file for key in common if key in news for file in news[key].files}
+    everything = bool(lines) or _common(olds, kept) != _common(news, kept)
+    edited = any(_differs(text, new.sources.get(name), name) for name, text in old.sources.items())
     steps = []
     for key in common:
         was, now = olds.get(key), news.get(key)
@@ -60,9 +64,12 @@ def find_edits(old: Manifest, new: Manifest, *, executing: bool = False) -> Edit
         steps += [
             key for key in common if f"{key}.setup use" in new.fingerprint and key not in steps
         ]
-    if not (lines := lines + edited):
+    if not (lines := [*lines, *_changed_lines(old.sources, new.sources)]):
         lines = [f"{key}: its function, or a helper or value that it uses" for key in steps]
     unkept = [f"{key}: the run has no copy of its code" for key in common if key not in olds]
+    if old.format_version == 2 and not everything:
+        frozen = (key for key in steps if (code := before[key]) and code.unit is None)
+        unkept += [f"{key}: an earlier release froze its function in another way" for key in frozen]
     return Edits(
         steps, first_few(unkept or lines, _MOST_LINES, "\n").split("\n"), bool(steps) and not unkept
     )
@@ -83,8 +90,15 @@ def _fingerprints(codes: Mapping[str, Code | None], run: Manifest) -> dict[str, 
     return {key: code.fingerprint(_texts_for(key, run)) for key, code in codes.items() if code}
 
 
-def _common(fingerprints: Mapping[str, Fingerprint]) -> set[Any]:
-    return {part for each in fingerprints.values() for part in each.common}
+def _common(fingerprints: Mapping[str, Fingerprint], files: set[str]) -> set[Any]:
+    """A block that comes or goes counts if it has a file in common with those that stay."""
+    return {part for each in fingerprints.values() if each.files & files for part in each.common}
+
+
+def _differs(before: str, after: str | None, name: str) -> bool:
+    if after is None or not name.endswith(".py"):
+        return False
+    return [*map(ast.dump, parsed(before))] != [*map(ast.dump, parsed(after))]
 
 
 def _texts_for(key: str, run: Manifest) -> list[str]:
@@ -116,7 +130,10 @@ def _changed_files(old: Manifest, new: Manifest) -> Iterator[str]:
     unlisted = [(old.unlisted, new.unlisted)] if old.format_version > 2 else []
     for before, after in [(old.files, new.files), *unlisted]:
         for name, was, now in differences(before, after):
-            what = "is new" if was == "absent" else "is gone" if now == "absent" else "has changed"
+            if {was, now} == {"absent", MISSING}:
+                continue
+            what = "is gone" if now in ("absent", MISSING) else "has changed"
+            what = "is new" if was in ("absent", MISSING) else what
             yield f"{name} {what}"
 
 

@@ -30,6 +30,7 @@ def merge(
     out: str | PathLike[str],
     *,
     allow_differences: bool = False,
+    keep_rest: bool = False,
 ) -> Run:
     """Make one run from shards or partial runs of one study. Those stay as they are.
 
@@ -43,6 +44,8 @@ def merge(
         The folder of the merged run. If it holds a run of the study already, that is added to.
     allow_differences : bool, default False
         Merge even if the runs' trials came out differently, as another processor can cause.
+    keep_rest : bool, default False
+        Your word that the differences between the runs' code or files change no result.
 
     Returns
     -------
@@ -73,21 +76,23 @@ def merge(
     try:
         with stopping(None):
             parts = [Stored(Folder(path), load_manifest(Folder(path))) for path in paths]
-            _merge(parts, folder, allow_differences=allow_differences)
+            _merge(parts, folder, allow_differences=allow_differences, keep_rest=keep_rest)
     except Stopped as stopped:
         raise Stopped(f"{stopped} Repeat the command to merge.") from stopped.__cause__
     return Run(folder.path)
 
 
-def _merge(parts: list[Stored], folder: Folder, *, allow_differences: bool) -> None:
-    _merged_manifest([*parts, *_held(folder)])  # A refusal creates nothing.
+def _merge(
+    parts: list[Stored], folder: Folder, *, allow_differences: bool, keep_rest: bool
+) -> None:
+    _merged_manifest([*parts, *_held(folder)], keep_rest=keep_rest)  # A refusal creates nothing.
     trial = None if allow_differences else _common_trial([*parts, *_held(folder)])
     check_creatable(folder)
     existed = folder.path.exists()
     try:
         with driving(folder) as held:
             stored = [*parts, *_held(held)]
-            manifest = _merged_manifest(stored)
+            manifest = _merged_manifest(stored, keep_rest=keep_rest)
             rebuild(held, manifest, stored)
             keep_inputs(held, manifest, _data_files(stored))
             if trial:
@@ -131,15 +136,15 @@ def _held(folder: Folder) -> list[Stored]:
     return [Stored(folder, load_manifest(folder))] if holds_a_run(folder) else []
 
 
-def _merged_manifest(parts: list[Stored]) -> Manifest:
+def _merged_manifest(parts: list[Stored], *, keep_rest: bool) -> Manifest:
     first, manifests = parts[0], [part.manifest for part in parts]
     for part in parts:
         if part.manifest.format_version == 1:
             raise InputError(
-                f"{part.folder.path} has format 1, which cannot be merged. It gets format 2 when "
+                f"{part.folder.path} has format 1, which cannot be merged. It is upgraded when "
                 "`taxosim resume` next adds to it."
             )
-        if found := _how_it_differs(first.manifest, part.manifest):
+        if found := _how_it_differs(first.manifest, part.manifest, keep_rest=keep_rest):
             raise InputError(
                 f"{part.folder.path} is of another study than {first.folder.path}, so nothing "
                 f"was merged:\n{found}"
@@ -150,13 +155,14 @@ def _merged_manifest(parts: list[Stored]) -> Manifest:
     for manifest in manifests:
         history |= Counter(map(json.dumps, manifest.amendments))
     amendments = sorted(map(json.loads, history.elements()), key=lambda entry: entry["time"])
+    word = ", on the user's word that their code gives the same results" if keep_rest else ""
     merged: dict[str, Any] = {
         "spec": {**first.manifest.spec, "samples": max(manifest.size for manifest in manifests)},
         "fingerprint": first.manifest.settings,
         "requested": max(manifest.requested for manifest in manifests),
         "shard": Shard(),
         "legs": sorted(legs.values(), key=lambda leg: leg.started),
-        "amendments": [*amendments, amendment_record([f"merge {len(parts):,} runs"])],
+        "amendments": [*amendments, amendment_record([f"merge {len(parts):,} runs{word}"])],
         "unlisted": {
             path: x for each in manifests for path, x in _unlisted(first.manifest, each).items()
         },
@@ -165,7 +171,7 @@ def _merged_manifest(parts: list[Stored]) -> Manifest:
     return Manifest(**{x.name: getattr(first.manifest, x.name) for x in fields(Manifest)} | merged)
 
 
-def _how_it_differs(first: Manifest, other: Manifest) -> str:
+def _how_it_differs(first: Manifest, other: Manifest, *, keep_rest: bool) -> str:
     if found := first.differences(other):
         return describe_mismatches(found, "in the first", "in this one")
     # Each part knows only the files that its own samples have read.
@@ -174,9 +180,16 @@ def _how_it_differs(first: Manifest, other: Manifest) -> str:
         replace(first, unlisted=theirs | first.unlisted),
         replace(other, unlisted=first.unlisted | theirs),
     )
-    if not edits.steps or (not edits.certain and first.fingerprint == other.fingerprint):
+    if (
+        keep_rest
+        or not edits.steps
+        or (not edits.certain and first.fingerprint == other.fingerprint)
+    ):
         return ""
-    advice = "Continue each part with the same code and files, and merge them then."
+    advice = (
+        "Continue each part with the same code and files, and merge them then. If you know that "
+        f"this changes no result, add {named('keep_rest')}."
+    )
     return "".join(f"  {line}\n" for line in edits.lines) + advice
 
 

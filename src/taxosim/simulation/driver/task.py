@@ -1,6 +1,7 @@
 """What a worker does with a task: it shows that it is fit, and has a runner compute the samples."""
 
 import math
+import os
 import socket
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
@@ -55,7 +56,7 @@ class Delivery:
     """What a task returns."""
 
     outcome: Outcome
-    read: set[str]
+    read: dict[str, bool]
     """The files that blocks have read."""
     written: dict[str, bytes]
     """What they have written among their copies of the study's files."""
@@ -146,15 +147,14 @@ def _fetch_files(worker: Worker, study: PackedStudy) -> None:
 
 def _written(runner: Runner, account: _Account) -> dict[str, bytes]:
     """What is new since the last task, under a name that no other runner uses."""
-    if runner.folder is None:
+    if not (runner.folder and runner.home):
         return {}
-    files, found = runner.study.files, {}
-    listed = {(runner.folder / files.home / name).resolve() for name in files.digests}
+    listed, found = {(runner.home / name).resolve() for name in runner.study.files.digests}, {}
     for path in runner.folder.rglob("*"):
         if path.is_file() and path.resolve() not in listed and "__pycache__" not in path.parts:
             stamp = path.stat().st_size, path.stat().st_mtime_ns
             if account.sent.get(path) != stamp:
                 account.sent[path] = stamp
-                name = path.relative_to(runner.folder).as_posix().removeprefix(f"{files.home}/")
+                name = Path(os.path.relpath(path, runner.home)).as_posix().replace("../", "_up/")
                 found[f"{runner.folder.parent.name}/{name}"] = path.read_bytes()
     return found

@@ -58,7 +58,7 @@ class Process:
     def __init__(self, home: Path | None, hash_seed: int, sightings: Sightings) -> None:
         self.quiet = False
         """Whether to drop what samples print."""
-        self.read: set[str] = set()
+        self.read: dict[str, bool] = {}
         """The files that blocks have read."""
         self._folder, self._owed = private_folder(), 0
         self._position = serving.mapped(self._folder / serving.POSITION)

@@ -19,12 +19,14 @@ import numpy as np
 
 from taxosim import environment
 from taxosim.errors import TaxosimError
-from taxosim.simulation.batch import DONE, Batch, Failure, Place, Work
+from taxosim.simulation.batch import Batch, Failure, Place, Work
 from taxosim.simulation.runner.process import Interrupted, Overdue, Process, Watch, private_folder
 from taxosim.simulation.runner.serving import Server
 from taxosim.simulation.usercode.data_files import DataFiles
 from taxosim.simulation.usercode.turns import Sightings
 
+_ABOVE = "_/_/_/_/_"
+"""Room for blocks that write to ``../results``."""
 _DEATHS_TO_CONVICT = 2
 _SET_UP_SECONDS, _SET_UP_FACTOR = 60.0, 10
 """A block's one-off set-up may take a minute, or ten times its limit."""
@@ -81,20 +83,26 @@ class Runner:
         self.memory_limit = self.leak = math.inf
         """In bytes. A process that has grown by ``leak`` is replaced."""
         self.set_ups = dict(study.set_ups)
-        self.read: set[str] = set()
+        self.read: dict[str, bool] = {}
         """The files that its blocks have read."""
         self.processes = 0
         self._process: Process | None = None
         self.folder: Path | None = None
-        """Its copy of the study's files, in which its blocks work."""
+        """Holds its copy of the study's files."""
+
+    @property
+    def home(self) -> Path | None:
+        """What stands for the spec's folder, in which its blocks work."""
+        return self.folder and self.folder / _ABOVE / self.study.files.home
 
     def start(self) -> Process:
         """The process begins to load the study, so that several can do so side by side."""
         if self._process is None:
             if self.study.files.digests and not self.folder:
-                self.folder = self.study.files.copy_into(private_folder() / "files")
-            home = self.folder / self.study.files.home if self.folder else None
-            self._process, self._loaded = Process(home, self._hash_seed, self.study.sightings), b""
+                self.folder = private_folder() / "files"
+                self.study.files.copy_into(self.folder / _ABOVE)
+            self._process = Process(self.home, self._hash_seed, self.study.sightings)
+            self._loaded = b""
             self._process.read = self.read
             self._warm: set[tuple[int, int]] = set()
             self._seconds: float | None = None
@@ -218,8 +226,6 @@ class Runner:
             return False
         try:
             first = self._alone(sample, column, _allowance(limit))
-            if first.status[0, column] != DONE:
-                return False
             slow = first.wall_seconds > limit / 2
             slow = slow and self._alone(sample, column, limit).wall_seconds < first.wall_seconds / 2
         except Interrupted:

@@ -46,6 +46,8 @@ class Fingerprint(NamedTuple):
     """Differs after an edit that can touch this block."""
     common: frozenset[Hashable] = frozenset()
     """Differs after an edit that could touch any block."""
+    files: frozenset[str] = frozenset()
+    """Its own and those that it imports."""
     shares_modules: bool = False
     """Whether it is frozen, and may use any part of the modules of blocks in files."""
 

@@ -64,7 +64,7 @@ class DataFiles:
             if not self.unpacked:
                 raise TaxosimError(f"files: cannot copy them to {scratch()}: {error}") from None
 
-    def copy_into(self, folder: Path) -> Path:
+    def copy_into(self, folder: Path) -> None:
         """Give a runner copies of its own."""
 
         def copy(source: str, target: str) -> None:
@@ -72,7 +72,6 @@ class DataFiles:
 
         self.unpack()
         shutil.copytree(scratch() / self.key, folder, copy_function=copy)
-        return folder
 
 
 def read_files(names: Sequence[str], origin: Path, stored: Mapping[str, Path]) -> DataFiles:

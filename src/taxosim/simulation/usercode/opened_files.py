@@ -23,8 +23,8 @@ _LIBRARIES = {"site-packages", "dist-packages", ".cache", "Caches", ".config", "
 
 class OpenedFiles:
     def __init__(self) -> None:
-        self.read: set[str] = set()
-        """By the paths that blocks gave."""
+        self.read: dict[str, bool] = {}
+        """By the paths that blocks gave: whether the file was there."""
         self.in_use = False
         """Whether the present sample must be ended with ``release``."""
         self._named: set[str] | None = None
@@ -70,7 +70,8 @@ class OpenedFiles:
             if path.endswith(".pyc"):
                 name = str(Path(path).parents[1] / f"{Path(path).name.partition('.')[0]}.py")
             if not self.turns.has(path):
-                self.read.add(name if os.getcwd() == self._start else os.path.abspath(name))
+                there = bool(flags & os.O_CREAT) or os.path.exists(name)
+                self.read[name if os.getcwd() == self._start else os.path.abspath(name)] = there
 
     def _on_command(self, words: Any, folder: Any = None) -> None:
         """A program is taken to use each file that its command names."""

@@ -5,9 +5,11 @@ sample therefore keeps such a file to itself until it has ended.
 """
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, MutableSequence
 from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 from taxosim.errors import TaxosimError
@@ -16,6 +18,7 @@ from taxosim.simulation.usercode.code import digest
 _DEADLOCK_SECONDS = 600
 """Two samples may each hold a file that the other waits for."""
 _MOST_REMEMBERED = 1000
+_STALE_SECONDS = 7 * 24 * 3600
 
 Sightings = dict[str, set[int]]
 """Each file that a program has written for a block, with up to two samples in which it did."""
@@ -46,8 +49,9 @@ class Turns:
 
     def take_for_a_program(self) -> None:
         """What it will write is known only from earlier samples. One alone may mean any other."""
-        several = len({sample for samples in self.sightings.values() for sample in samples}) > 1
-        self.take(path for path, samples in self.sightings.items() if len(samples) > several)
+        seen = {sample for samples in self.sightings.values() for sample in samples}
+        enough = min(len(seen), 2)
+        self.take(path for path, samples in self.sightings.items() if len(samples) >= enough)
 
     def note_written_by_a_program(self, paths: Collection[str]) -> None:
         for path in paths if len(self.sightings) < _MOST_REMEMBERED else ():
@@ -60,10 +64,8 @@ class Turns:
 
     def _lock(self, path: str) -> None:
         from filelock import FileLock, Timeout
-        from platformdirs import user_cache_path
 
-        # In the home folder, which the nodes of a cluster share as they do the file.
-        lock = user_cache_path("taxosim", appauthor=False) / "locks" / digest(ascii(path))
+        lock = _locks() / digest(ascii(path))
         seconds = _DEADLOCK_SECONDS if self.own else -1
         self.own += [path, os.path.realpath(lock)]
         with suppress(OSError):
@@ -71,3 +73,17 @@ class Turns:
                 self._locks.enter_context(FileLock(lock, seconds, thread_local=False))
             except Timeout:
                 raise TaxosimError(f"another sample does not let go of {path}") from None
+            os.utime(lock)
+
+
+@cache
+def _locks() -> Path:
+    """In the home folder, which the nodes of a cluster share as they do the files."""
+    from platformdirs import user_cache_path
+
+    folder = user_cache_path("taxosim", appauthor=False) / "locks"
+    for lock in folder.glob("*"):
+        with suppress(OSError):
+            if lock.stat().st_mtime < time.time() - _STALE_SECONDS:
+                lock.unlink()
+    return folder

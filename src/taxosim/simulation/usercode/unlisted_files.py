@@ -3,18 +3,20 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from taxosim.errors import Stopped
 
+MISSING = "missing"
+"""In the place of a digest: a block has looked for the file in vain."""
 
-def file_digest(path: str) -> str | None:
-    """None if there is no such file."""
+
+def file_digest(path: str) -> str:
     try:
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
     except OSError:
-        return None
+        return MISSING
 
 
 class UnlistedFiles:
@@ -28,16 +30,14 @@ class UnlistedFiles:
         self._stamps: dict[str, tuple[int, int] | None] = {}
         self._began = time.time_ns()
 
-    def add(self, paths: Iterable[str]) -> bool:
-        """Returns whether any is new."""
+    def add(self, paths: Mapping[str, bool]) -> bool:
+        """Each with whether the block found it. Returns whether any is new."""
         known = len(self.digests)
-        for path in sorted(set(paths) - self.digests.keys()):
+        for path in sorted(paths.keys() - self.digests.keys()):
             stamp = _stamp(path)
-            input_ = (
-                stamp and os.path.isfile(path) and not self._began <= stamp[1] <= time.time_ns()
-            )
-            if input_ and (digest := file_digest(path)):
-                self.digests[path], self._stamps[path] = digest, stamp
+            fresh = stamp is not None and self._began <= stamp[1] <= time.time_ns()
+            if not fresh and (os.path.isfile(path) or not (stamp or paths[path])):
+                self.digests[path], self._stamps[path] = file_digest(path), stamp
         return len(self.digests) > known
 
     def check(self) -> None:

@@ -5,22 +5,25 @@ import hashlib
 import io
 from bisect import bisect_left
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from functools import partial
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from taxosim.simulation.usercode.python.pickling import Pickler
+import numpy as np
+
+from taxosim.simulation.usercode.python.pickling import Pickler, is_users
 
 _INCIDENTAL = {
     *("__doc__", "__file__", "__path__", "__cached__", "__spec__", "__loader__", "__builtins__"),
     *("__firstlineno__", "__slotnames__", "__warningregistry__", "_cloudpickle_submodules"),
-    "uuid",  # of a function that numba has compiled
 }
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
+_NAMED = (FunctionType, BuiltinFunctionType, ModuleType, np.ufunc)
 
 
-def digest_of(value: Any) -> str:
+def digest_of(value: Any, depth: int = 2) -> str:
     """Equal for equal code and values, in whichever process they were pickled."""
-    walk = _Walk()
+    walk = _Walk(depth)
     walk.add(value)
     walk.add_modules()
     return walk.hash.hexdigest()[:16]
@@ -29,7 +32,9 @@ def digest_of(value: Any) -> str:
 class _Walk:
     """Follows the pickler. A pickle's own bytes depend on the order of sets, and on chance."""
 
-    def __init__(self) -> None:
+    def __init__(self, depth: int) -> None:
+        self._depth = depth
+        """Of the sets within sets that are told apart. The limit ends any cycle."""
         self.hash, self._pickler = hashlib.sha256(), Pickler(io.BytesIO())
         self._seen: dict[int, tuple[int, Any]] = {}
         self._names: set[str] = set()
@@ -66,7 +71,11 @@ class _Walk:
         if kind is dict:
             return [item for item in value.items() if not _is_incidental(item[0])]
         if kind in (set, frozenset):
-            return sorted(map(digest_of, value))
+            return (
+                sorted(value, key=partial(digest_of, depth=self._depth - 1)) if self._depth else []
+            )
+        if hasattr(kind, "_reduce_states"):  # Compiled by numba, which gives it a random name.
+            return [{**value._reduce_states(), "uuid": None}]
         if kind is CodeType:
             self._names.update(value.co_names)
             return _code(value)
@@ -98,7 +107,9 @@ def _is_incidental(key: Any) -> bool:
 
 def _is_plain(value: Any) -> bool:
     """Nothing can reach these but by name. A class is also found through its base."""
-    return type(value) in (*_ATOMS, FunctionType, ModuleType, tuple, list, dict)
+    if isinstance(value, type):
+        return not is_users(value.__module__)
+    return type(value) in (*_ATOMS, *_NAMED, tuple, list, dict)
 
 
 def _code(code: CodeType) -> list[Any]:

@@ -34,7 +34,7 @@ def fingerprint(
     path = modules.paths[module]
     words = [(None, word) for text in texts for word in formula_words(text)]
     own = modules.reached([(path, name), *words]), tuple(modules.run_by(module, set()))
-    return Fingerprint(own, modules.common)
+    return Fingerprint(own, modules.common, frozenset(files))
 
 
 class _Modules:
@@ -64,8 +64,7 @@ class _Modules:
             if not statement.plain or any(len(meanings[name]) > 1 for name in statement.binds):
                 self._running[path].append(statement)
                 continue
-            # A default takes the value that its name has at that place.
-            place = sum(not s.binds.isdisjoint(statement.at_once) for s in self._running[path])
+            place = len(self._running[path])  # Moving it past one of those may change a value.
             for name in statement.binds:
                 for key in ((path, name), (None, name), (None, None)):
                     self._plain[key].append((path, f"{statement.text} #{place}", statement))
@@ -104,14 +103,15 @@ class _Modules:
         return [statement for statement in self.statements[path] if statement.imports]
 
     def run_by(self, module: str, seen: set[str]) -> Iterator[str]:
-        """The files with running statements, in the order in which importing it runs them."""
+        """The file of each running statement, in the order in which importing it runs them."""
         for each in _with_packages(module):
             if (path := self.paths.get(each)) and path not in seen:
                 seen.add(path)
-                for name in (name for s in self._imports(path) for name in sorted(s.at_once)):
-                    yield from self.run_by(name, seen)
-                if self._running[path]:
-                    yield path
+                for statement in self.statements[path]:
+                    for name in sorted(statement.at_once):
+                        yield from self.run_by(name, seen)
+                    if statement in self._running[path]:
+                        yield path
 
 
 def _with_packages(module: str) -> list[str]:

@@ -3,16 +3,17 @@
 import copy
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
+from numpy.random import Generator, mtrand
 
 from taxosim.errors import InputError
 from taxosim.simulation.usercode.code import Argument, Call, Columns, Description
 from taxosim.simulation.usercode.declaration import declaration_of
 from taxosim.simulation.usercode.warning_rules import WarningRules
+from taxosim.simulation.variables import Output
 
 
 def describe(function: Any, name: str, rules: WarningRules, *, generator: bool) -> Description:
@@ -36,7 +37,22 @@ def describe(function: Any, name: str, rules: WarningRules, *, generator: bool) 
         for item in rest
         if item.kind is not item.VAR_KEYWORD
     }
+    if declaration:
+        declaration = replace(declaration, outputs=tuple(map(_plain_output, declaration.outputs)))
     return Description(declaration, generator or second, named, len(named) < len(rest), rules)
+
+
+def _plain_output(output: Output) -> Output:
+    """Names and labels may be members of the user's ``StrEnum``, unknown to other processes."""
+
+    def own(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {own(name): own(labels) for name, labels in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(own, value))
+        return value if (plain := _plain(value)) is None else plain
+
+    return Output(**own(vars(output)))
 
 
 def _plain(default: Any) -> str | float | None:
@@ -87,15 +103,18 @@ def private(data: Any) -> Any:
     kind = type(data)
     if kind is np.ndarray and not data.dtype.hasobject:
         return data if id(data) in MARKERS else data.copy("K")
-    if kind is dict:
+    # Other parts may share objects, and so must be copied in one go.
+    if kind is dict and _FLAT.issuperset(map(type, data.values())):
         return {name: private(value) for name, value in data.items()}
-    if kind is tuple or kind is list:
+    if (kind is tuple or kind is list) and _FLAT.issuperset(map(type, data)):
         return kind([private(value) for value in data])
-    return data if kind is float or kind is int else copy.deepcopy(data, MARKERS.copy())
+    return data if kind in _ATOMS else copy.deepcopy(data, MARKERS.copy())
 
 
+_ATOMS = {float, int, bool, str, type(None), np.float64, np.int64, np.bool_}
+_FLAT = {np.ndarray, *_ATOMS}
 _SHARED_BYTES = 1_000_000
-MARKERS: dict[int, Any] = {}
+MARKERS: dict[int, Any] = {id(mtrand._rand): mtrand._rand}
 """By id, what stands for itself, as ``MISSING = object()`` does, and is never copied."""
 
 

@@ -17,7 +17,7 @@ _LITERAL = (
     *(ast.operator, ast.unaryop, ast.expr_context),
 )
 _EVALUATING = ("eval", "evaluate", "query")
-_DECLARING = {"taxosim.block", "taxosim.Output", "range", "list", "tuple", "dict"}
+_DECLARING = {"taxosim.block", "taxosim.Output", "range", "list", "tuple", "dict", "float"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Statement:
     imports: tuple[tuple[str, str], ...] = ()
     """Each name that it imports, at once or later, with the full name of what it stands for."""
     at_once: frozenset[str] = frozenset()
-    """The names that it reads, and the modules that it imports, when it is run."""
+    """The modules that it imports when it is run."""
 
 
 def module_of(path: str) -> str:
@@ -116,15 +116,14 @@ def _statement(node: ast.stmt, path: str, aliases: Mapping[str, str]) -> Stateme
             chains.update(re.findall(r"\w+", ast.unparse(part)))
     binds = frozenset(s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported())
     at_once = list(_at_once(node))
-    read = {part.id for part in at_once if isinstance(part, ast.Name)}
     plain = _is_plain(node, at_once, aliases) and not any(n.startswith("__") for n in binds)
-    used = frozenset([*read, *_modules(iter(at_once), path)])
+    used = frozenset(_modules(iter(at_once), path))
     return Statement(text, plain, binds, frozenset(chains), imports, used)
 
 
 def formula_words(text: str) -> list[str]:
     """Model formulas (``y ~ f(x)``) and pandas' queries (``x > @LIMIT``) look names up."""
-    return re.findall(r"\w+", text) if re.search("[~@(*+]", text) else []
+    return re.findall(r"\w+", text) if re.search(r"[~@*+]|\w\(", text) else []
 
 
 def _is_plain(node: ast.stmt, at_once: list[ast.AST], aliases: Mapping[str, str]) -> bool:

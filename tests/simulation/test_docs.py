@@ -33,7 +33,7 @@ def follow(page):
             fragments.append(tomllib.loads(code))
         elif language == "python":
             exec(compile(code, "<cell>", "exec"), {"__name__": "__main__"})
-        else:
+        elif language == "sh":
             for line in code.replace("\\\n", "").splitlines():
                 command, _, target = line.partition(" > ")
                 result = invoke(*shlex.split(command)[1:])
@@ -49,11 +49,12 @@ def _elsewhere(tmp_path, monkeypatch):
 
 
 def test_the_reference():
-    design, analyses = follow("specs.md")
+    design, rows, analyses = follow("specs.md")
     assert set(taxosim.open("runs/small").cube["n"].values) == {300}
     assert len(pd.read_csv("sample3.csv")) == 300
     assert Path("sample3.png").read_bytes().startswith(b"\x89PNG")
     assert taxosim.load_study(spec(**design)).samples == 7 * 500
+    assert taxosim.load_study(spec(**rows)).samples == 6 * 500
     twice = taxosim.load_study("example.toml", overrides=analyses)
     assert {"ccfi", "fine_ccfi"} <= {variable.name for variable in twice.variables}
 
@@ -70,6 +71,10 @@ def test_the_tutorial():
 
     ccfi = taxosim.open("runs/admixture").unstack()["ccfi"].sel(procedure="mean").compute()
     assert ccfi.sel(arm="admixed").min() > ccfi.sel(arm="unselected").max()
+    logistic, cell = taxosim.open("runs/logistic"), "n == 15 and slope == 2"
+    own, common = (logistic.table(where=cell, complete=x) for x in (False, True))
+    assert own["usable"][0] == pytest.approx(86, abs=1)
+    assert (own["bias"][1], common["bias"][1]) == pytest.approx((-0.1, -0.4), abs=0.05)
     assert taxosim.open("runs/centres").status()["done"] == 2000
 
 

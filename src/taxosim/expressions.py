@@ -75,12 +75,20 @@ class Labelled(ABC):
     def is_dimension(self, name: str) -> bool: ...
 
     @abstractmethod
-    def along(self, dim: str, names: Sequence[str]) -> Iterator[tuple["Labelled", Any]]:
-        """The values at each label, and the samples in which these names lack that label."""
+    def along(self, dim: str, names: Sequence[str]) -> Iterator["Labelled"]:
+        """The values at each label."""
 
     @abstractmethod
-    def picked(self, name: str, labels: Sequence[Any]) -> Any:
-        """A variable at these labels."""
+    def picking(self, name: str, labels: Sequence[Any]) -> "Labelled":
+        """The values at these labels of a variable."""
+
+    @abstractmethod
+    def absent(self, name: str) -> Any:
+        """The samples in which a variable has no such label, which is no failure."""
+
+    @abstractmethod
+    def varies(self, names: Sequence[str], but: str) -> bool:
+        """Whether these are read at a label of another dimension."""
 
 
 Values = Mapping[str, Any] | Labelled
@@ -101,8 +109,6 @@ class Expression:
         except (SyntaxError, ValueError):
             raise InputError(f"cannot read the {self._noun} {text!r}: {_SYNTAX}") from None
         self.names, self.needed = _names(self._tree), _names(self._tree, within_defined=False)
-        calls = (node.func for node in ast.walk(self._tree) if isinstance(node, ast.Call))
-        self.reduces = any(ast.unparse(function) in _REDUCTIONS for function in calls)
 
     @property
     def plain(self) -> str:
@@ -114,6 +120,10 @@ class Expression:
         with np.errstate(all="ignore"):
             return self._value(self._tree, values)
 
+    def absent(self, values: Labelled) -> Any:
+        """The samples that lack a label which it reads."""
+        return self._absent(self._tree, values)
+
     def gives_text(self, examples: Values) -> bool:
         """Given text or a number for each name; what cannot be computed is refused."""
         return _is_text(self.evaluate(examples))
@@ -122,11 +132,9 @@ class Expression:
         """Of its values, given those of its names. Whole numbers stay whole where they must."""
         if self.gives_text(_examples({name: dtypes[name] == "str" for name in self.names})):
             return "str"
-        if (
-            isinstance(self._tree, ast.Compare | ast.BoolOp)
-            or ast.unparse(self._tree)[:4] == "not "
-        ):
-            return "bool"
+        match self._tree:
+            case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
+                return "bool"
         return "int64" if _is_whole(self._tree, dtypes) else "float64"
 
     def labels(self) -> Iterator[tuple[str, str]]:
@@ -203,26 +211,47 @@ class Expression:
                 return _EXTREMES[name](self._number(a, values), self._number(b, values))
             case ast.Subscript(value=ast.Name(id=name), slice=given) if isinstance(
                 values, Labelled
-            ):
-                parts = given.elts if isinstance(given, ast.Tuple) else [given]
-                if not _names(given):
-                    return values.picked(name, [self._value(part, values) for part in parts])
+            ) and not _names(given):
+                return self._picking(name, given, values)[name]
             case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
                 holds = self._condition(node, values)
                 return np.where(holds == UNKNOWN, np.nan, holds)
         raise self._refusal(node, f"is not allowed; {_SYNTAX}")
+
+    def _picking(self, name: str, given: ast.expr, values: Labelled) -> Labelled:
+        parts = given.elts if isinstance(given, ast.Tuple) else [given]
+        return values.picking(name, [self._value(part, values) for part in parts])
+
+    def _absent(self, node: ast.AST, values: Labelled) -> Any:
+        parts: Any = ast.iter_child_nodes(node)
+        match node:
+            case ast.Name(id=name):
+                return values.absent(name)
+            case ast.Subscript(value=ast.Name(id=name), slice=given):
+                return self._picking(name, given, values).absent(name)
+            case ast.Call(args=[part, ast.Name(id=dim)]) if values.is_dimension(dim):
+                # With no dimension left, a sum of no terms is a result.
+                names = _names(part)
+                terms = (self._absent(part, scope) for scope in values.along(dim, names))
+                return reduce(np.logical_and, terms) if values.varies(names, dim) else np.False_
+            case ast.Call(args=arguments):
+                parts = arguments
+        return reduce(np.logical_or, (self._absent(part, values) for part in parts), np.False_)
 
     def _reduced(self, name: str, part: ast.expr, dim: str, values: Labelled) -> Any:
         join, nothing = _REDUCTIONS[name]
         term = self._condition if name in ("any", "all") else self._number
         total: Any = nothing
         count: Any = 0
-        for scope, absent in values.along(dim, _names(part)):
+        for scope in values.along(dim, _names(part)):
+            absent = self._absent(part, scope)
             total = join(total, np.where(absent, nothing, term(part, scope)))
             count = count + ~absent
         if name in ("any", "all"):
             return np.where(total == UNKNOWN, np.nan, total)
-        return total if name == "sum" else total / (count if name == "mean" else count / count)
+        if name == "sum":
+            return total
+        return total / count if name == "mean" else np.where(count, total, np.nan)
 
     def _number(self, node: ast.expr, values: Values) -> Any:
         value = self._value(node, values)

@@ -7,7 +7,7 @@ import xarray as xr
 import taxosim
 from taxosim.errors import InputError, TaxosimError
 from tests.cli.commands import invoke
-from tests.simulation.specs import study, values
+from tests.simulation.specs import spec, study, values
 from tests.simulation.support import cube_files
 
 USE = "tests.simulation.regression:"
@@ -231,3 +231,49 @@ def test_a_wrong_key_is_named(keys, message):
 def test_a_wrong_key_of_an_analysis_is_named(keys):
     with pytest.raises(InputError, match=rf"analysis\.\w+\.{next(iter(keys))}"):
         study({"use": "tests.simulation.specs:describe", **keys}, design={"n": [3]})
+
+
+def test_formulas_that_build_on_each_other_are_tried_with_values_that_can_occur():
+    formulas = {"n1": "round(n / 2)", "n2": "n - n1", "root": "sqrt(n2)"}
+    parameters = {name: {"formula": text} for name, text in formulas.items()}
+    found = values(parameters=parameters | {"n": {"integers": [20, 100]}})
+    np.testing.assert_allclose(found["root"] ** 2 + found["n1"], found["n"])
+
+
+@pytest.mark.parametrize("formula", ["z - w", "round(50 + 10 * z)", "exp(z) / (1 + exp(z))"])
+def test_a_formula_can_read_what_has_no_ends(formula):
+    normal = {"normal": [0, 1]}
+    found = values(parameters={"z": normal, "w": normal, "mu": {"formula": formula}})
+    assert np.isfinite(found["mu"]).all()
+
+
+def test_a_setup_cannot_take_what_follows_from_a_drawn_value():
+    parameters = {"p": {"uniform": [0, 1]}, "k": {"formula": "ceil(p * (1 - p))"}, "sd": 1.0}
+    keys = {"rows": [{"n": 9}], "parameters": parameters}
+    with pytest.raises(InputError, match="setup cannot take k"):
+        taxosim.load_study(SPEC | keys)
+
+
+def test_a_misspelt_label_in_the_where_of_an_analysis_is_refused():
+    entry = {"use": "tests.simulation.specs:describe", "where": "kind == 'typo'"}
+    with pytest.raises(InputError, match=r"where: unknown level of kind"):
+        study(entry, parameters={"kind": {"choices": ["a", "b"]}})
+
+
+def test_the_labels_of_a_neighbour_change_no_table(client, tmp_path):
+    @taxosim.block(outputs=[taxosim.Output("p", "p", {"h": ["a", "b"]})])
+    def two(x, *, n):
+        return {"p": [0.01, 0.5] if n > 1 else [np.nan] * 2}
+
+    @taxosim.block(outputs=[taxosim.Output("q", "q", {"h": ["a", "b", "c"]})])
+    def three(x):
+        return {"q": [1, 2, 3]}
+
+    run = taxosim.run(spec(two, three, design={"n": [1, 2]}), out=tmp_path, client=client)
+    each, some = (run.table(use="summary", of=x, by="n") for x in ("p", "any(p < 0.05, h)"))
+    assert each["undefined"].tolist() == [6, 0, 6, 0]
+    assert (some["undefined"].tolist(), some["mean"][1]) == ([6, 0], 1)
+
+
+def test_an_expression_of_one_ragged_label_has_no_row_where_that_is_absent(whole):
+    assert whole.table(use="summary", of="max(b['x4'], 0)", by="n")["n"].tolist() == [20]

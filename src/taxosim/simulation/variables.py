@@ -1,5 +1,6 @@
 """The variables of a cube: how each is declared, and what may be its name and its labels."""
 
+import json
 import keyword
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -30,6 +31,8 @@ class Output:
         A numpy name, or ``"str"`` for text.
     ragged : bool, default False
         Whether a sample may lack some of the labels. A shorter array then fills the first ones.
+    lacks : tuple
+        Set by taxosim: each dimension and label of the cube that only other outputs have.
 
     Examples
     --------
@@ -42,6 +45,7 @@ class Output:
     dims: Mapping[str, Sequence[Label]] = field(default_factory=dict)
     dtype: str = "float64"
     ragged: bool = False
+    lacks: tuple[tuple[str, Label], ...] = field(default=(), repr=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -58,7 +62,8 @@ class Output:
     @property
     def attributes(self) -> dict[str, Any]:
         """Those that it has in a cube."""
-        return {"long_name": self.long_name} | ({"ragged": 1} if self.ragged else {})
+        gaps = {"ragged": int(self.ragged), "lacks": self.lacks and json.dumps(self.lacks)}
+        return {"long_name": self.long_name} | {name: x for name, x in gaps.items() if x}
 
     def blank(self, samples: int) -> NDArray[Any]:
         """An array of missing values for so many samples. Text is held as Python objects."""

@@ -310,6 +310,7 @@ def test_the_parts_of_the_data_go_on_sharing_what_they_share():
 import numpy as np, taxosim
 from scipy import stats
 class Unit: ...
+@taxosim.block
 def draw(rng):
     units = [Unit() for _ in range(10)]
     return {"units": units, "treated": units[:3], "a": stats.norm(), "b": stats.norm()}
@@ -331,7 +332,7 @@ Test = enum.StrEnum("Test", ["t", "sign"])
 def fit(x):
     return {"p": [0.1, 0.2]}
 """})  # fmt: skip
-    assert study(f"{tmp_path}/b.py:fit").variables["p"].dims == {"test": ("t", "sign")}
+    assert study(f"{tmp_path}/b.py:fit").variables[-1].dims == {"test": ("t", "sign")}
 
 
 @pytest.mark.parametrize(

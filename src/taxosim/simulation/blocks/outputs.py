@@ -47,9 +47,10 @@ def result_variables(steps: Sequence[Step], given: Sequence[str]) -> list[Output
 
 
 def _along(output: Output, labels: Mapping[str, Sequence[Label]]) -> Output:
-    """With the cube's labels. It lacks those that only other outputs have, as a ragged one may."""
-    shared = replace(output, dims={dim: labels[dim] for dim in output.dims})
-    return replace(shared, ragged=output.ragged or shared.shape != output.shape)
+    """With the cube's labels."""
+    own = {(dim, label) for dim, known in output.dims.items() for label in known}
+    lacks = tuple((dim, x) for dim in output.dims for x in labels[dim] if (dim, x) not in own)
+    return replace(output, dims={dim: labels[dim] for dim in output.dims}, lacks=lacks)
 
 
 def _checked(output: Output, step: Step) -> Output:

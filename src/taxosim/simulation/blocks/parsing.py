@@ -102,9 +102,9 @@ def parse_steps(
     for entry in entries:
         code, description = codes.get(entry.key), descriptions.get(entry.key)
         own = description.arguments if description else resolve_name(entry.place).model_fields
-        keys = {
-            n: x for n, x in entry.options.items() if steps and n in _Keys.model_fields.keys() - own
-        }
+        is_analysis = entry.key not in (SETUP, GENERATOR)
+        ours = _Keys.model_fields.keys() - own if is_analysis else ()
+        keys = {name: value for name, value in entry.options.items() if name in ours}
         entry = replace(entry, options={n: x for n, x in entry.options.items() if n not in keys})
         if entry.key == SETUP:
             if not (code and description) or SETUP in known:
@@ -121,7 +121,8 @@ def parse_steps(
             step = _using_outputs(step, known, steps)
         else:
             step = _bundled_step(entry, design, of_the_data)
-        of_the_data = of_the_data if steps else (own if description else step.reads)
+        if not is_analysis:
+            of_the_data = own if description else step.reads
         steps.append(_with_keys(step, validated(_Keys, keys, entry.key), conditions))
     if not any(step.outputs for step in steps):
         raise InputError("analysis is missing: the study would store no result")
@@ -149,10 +150,9 @@ def _with_keys(step: Step, keys: _Keys, conditions: Sequence[Output]) -> Step:
     is_text = {each.name: each.dtype == "str" for each in conditions}
     try:
         where = Filter(keys.where)
-        for name in (name for name in where.names if name not in is_text):
-            raise InputError(
-                f"{unknown('factor or parameter', name, is_text)}. Labels need quotes."
-            )
+        if others := [name for name in where.names if name not in is_text]:
+            problem = unknown("factor or parameter", others[0], is_text)
+            raise InputError(f"{problem}. Labels need quotes.")
         where.check(is_text)
     except InputError as error:
         raise InputError(f"{step.key}.where: {error}") from None

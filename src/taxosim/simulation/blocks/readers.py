@@ -1,12 +1,14 @@
 """Whether the blocks and tables of a study can use its factors and parameters."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from difflib import get_close_matches
 
 from taxosim.errors import InputError, unknown
 from taxosim.simulation.blocks.pipeline import Pipeline
 from taxosim.simulation.blocks.steps import Step
-from taxosim.simulation.variables import Domain
+from taxosim.simulation.spec.parameters import domains_in
+from taxosim.simulation.variables import Label
 
 
 def check_needed(pipeline: Pipeline) -> None:
@@ -18,23 +20,22 @@ def check_needed(pipeline: Pipeline) -> None:
                 near = get_close_matches(name, unread, n=1)
                 hint = f"; is {given[near[0]]} a misspelling of it?" if near else ""
                 raise InputError(f"parameters.{name} is missing: {step.key} needs it{hint}")
-        for name, label in step.where.labels() if step.where else ():
-            if label not in design.factors.get(name, [label]):
-                problem = unknown(f"level of {name}", label, design.factors[name])
-                raise InputError(f"{step.key}.where: {problem}")
-    for cell, levels in enumerate(design.levels()):
-        domains = {name: Domain(f"design.{name}", [level]) for name, level in levels.items()}
-        for name, parameter in pipeline.parameters.items():
-            domains[name] = parameter.domain(cell, domains)
-        fixed = {
-            name: domain.values[0] for name, domain in domains.items() if not domain.values[1:]
-        }
+    levels: dict[str, set[Label]] = defaultdict(set)
+    for cell in range(len(design.cells)):
+        domains, fixed = domains_in(design, cell, pipeline.parameters)
+        for name, domain in domains.items():
+            levels[name].update(domain.values)
         for name in pipeline.setup.reads if pipeline.setup else ():
             if name in domains and name not in fixed:
                 raise InputError(f"setup cannot take {name}, which is drawn afresh for each sample")
         for step in pipeline.steps:
             if not (step.where and {*step.where.names} <= {*fixed}) or step.where.matches(fixed):
                 step.check(domains)
+    for step in pipeline.steps:
+        for name, label in step.where.labels() if step.where else ():
+            if label not in levels[name]:
+                problem = unknown(f"level of {name}", label, sorted(levels[name]))
+                raise InputError(f"{step.key}.where: {problem}")
 
 
 def check_used(pipeline: Pipeline, tabulated: Collection[str]) -> None:

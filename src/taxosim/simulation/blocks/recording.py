@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import permutations
+from operator import le
 from typing import Any
 
 import numpy as np
@@ -80,9 +81,7 @@ class Recorder:
         if np.ma.isMaskedArray(value):
             value = np.ma.filled(value.astype(float), np.nan)
         elif output.dims:
-            value = _aligned(
-                _with_all_labels(value, output) if output.ragged else value, output.dims, where
-            )
+            value = _aligned(value, output, output.dims, where)
         try:
             array = np.asarray(value)
         except ValueError:
@@ -90,20 +89,13 @@ class Recorder:
         if array.dtype.kind == "O":
             array = np.array(array.tolist())
         undefined = "b" in kinds and array.dtype.kind == "f" and _whole_or_nan(array, kinds)
-        if output.ragged and array.ndim == len(output.shape) and not array.size:
-            return output.blank(1)[0] if kinds == "U" else np.nan
-        if array.dtype.kind not in kinds and not undefined:
+        if array.size and array.dtype.kind not in kinds and not undefined:
             raise WrongOutput(f"{where} must hold {description}, but is {value!r:.60}")
-        if output.ragged and array.ndim == len(output.shape):
-            gaps = [
-                (0, max(size - own, 0)) for size, own in zip(output.shape, array.shape, strict=True)
-            ]
-            absent = "" if kinds == "U" else np.nan
-            array = np.pad(
-                array.astype(object if kinds == "U" else float), gaps, constant_values=absent
-            )
+        fewer = array.ndim == len(output.shape) and all(map(le, array.shape, output.shape))
+        if output.ragged and fewer:
+            given, array = array, _blank(output.shape, output)
+            array[tuple(map(slice, given.shape))] = given
         if array.shape != output.shape:
-            fewer = array.ndim == len(output.shape) > 0 and array.size < np.prod(output.shape)
             raise WrongOutput(
                 f"{where} is declared with the shape {output.shape}, but has {array.shape}"
                 + (_RAGGED if fewer else "")
@@ -116,62 +108,39 @@ def valid_text(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _with_all_labels(value: Any, output: Output) -> Any:
-    """A Series, DataFrame or DataArray with some of the declared labels gets the others too."""
-    if not hasattr(value, "reindex_like") or np.ndim(value) != len(output.dims):
-        return value
-    absent, names = (
-        "" if np.dtype(output.dtype).kind == "U" else np.nan,
-        getattr(value, "dims", None),
-    )
-    axes = [value.get_index(name) for name in names] if names else value.axes
-    for order in permutations(output.dims):
-        pairs = list(zip(axes, order, strict=True))
-        if all(
-            x.is_unique
-            and set(x) <= set(output.dims[d])
-            and (x.name == d or x.name not in output.dims)
-            for x, d in pairs
-        ):
-            labels = dict(
-                zip(
-                    names or ("index", "columns"),
-                    (list(output.dims[d]) for d in order),
-                    strict=False,
-                )
-            )
-            value = value if names else value.astype(object)
-            return value.reindex(**labels, fill_value=absent)
-    return value
-
-
-def _aligned(value: Any, dims: Mapping[str, Sequence[Label]], where: str) -> Any:
+def _aligned(value: Any, output: Output, dims: Mapping[str, Sequence[Label]], where: str) -> Any:
     """The values of a Series, DataFrame or DataArray, or of a list of them, by their labels."""
     if isinstance(value, list | tuple) and len(dims) > 1:
-        return [_aligned(row, dict(list(dims.items())[1:]), where) for row in value]
+        return [_aligned(row, output, dict(list(dims.items())[1:]), where) for row in value]
     if not hasattr(value, "reindex_like") or np.ndim(value) != len(dims):
         return value
     axes = value.axes if hasattr(value, "axes") else [value.get_index(d) for d in value.dims]
-    found = [{label: at for at, label in enumerate(axis)} for axis in axes]
-    for order in permutations(range(len(axes))):
+    places = {dim: {label: at for at, label in enumerate(own)} for dim, own in dims.items()}
+    for order in permutations(dims):
         if all(
-            len(axes[at]) == len(labels)
-            and found[at].keys() == set(labels)
-            and (axes[at].name == dim or axes[at].name not in dims)
-            for at, (dim, labels) in zip(order, dims.items(), strict=True)
+            axis.is_unique
+            and places[dim].keys() >= set(axis)
+            and (output.ragged or len(axis) == len(places[dim]))
+            and (axis.name == dim or axis.name not in dims)
+            for axis, dim in zip(axes, order, strict=True)
         ):
-            picks = [
-                [found[at][x] for x in own] for at, own in zip(order, dims.values(), strict=True)
-            ]
-            return np.asarray(value).transpose(order)[np.ix_(*picks)]
+            shape, array = [len(dims[dim]) for dim in order], np.asarray(value)
+            whole = np.empty_like(array) if array.shape == (*shape,) else _blank(shape, output)
+            picks = ([places[dim][x] for x in axis] for axis, dim in zip(axes, order, strict=True))
+            whole[np.ix_(*picks)] = array
+            return whole.transpose([order.index(dim) for dim in dims])
     declared, given = (
         " by ".join(f"{list(labels)!r:.120}" for labels in side) for side in (dims.values(), axes)
     )
+    fewer = not output.ragged and np.size(value) < np.prod([len(own) for own in dims.values()])
     raise WrongOutput(
         f"{where} is declared with the labels {declared}, but has {given}. Use the same labels, "
-        "or return .to_numpy() if the values are in the declared order"
-        + (_RAGGED if np.size(value) < np.prod([len(own) for own in dims.values()]) else "")
+        f"or return .to_numpy() if the values are in the declared order{_RAGGED if fewer else ''}"
     )
+
+
+def _blank(shape: Sequence[int], output: Output) -> NDArray[Any]:
+    return np.full(shape, "" if np.dtype(output.dtype).kind == "U" else np.nan, dtype=object)
 
 
 def _whole_or_nan(array: NDArray[Any], kinds: str) -> bool:

@@ -21,6 +21,7 @@ from taxosim.simulation.study import Study
 from taxosim.simulation.variables import MAX_SAMPLES, Label
 from taxosim.text import counted, first_few
 
+_NO_VALUE = ("absent", "a factor")
 _SHOWN, _CELLS_SHOWN = 10, 3
 Mismatch = tuple[str, str, str]
 """A key of the fingerprint, with its old and its new value."""
@@ -160,7 +161,7 @@ def _is_as_before(mismatch: Mismatch, became: Mapping[str, Label]) -> bool:
     if name == "parameters read":
         return {*old.split(", ")} - {*became, "none"} == {*new.split(", ")} - {"none"}
     of_a_step = key.startswith((f"{GENERATOR}.", "analysis.")) and name in became
-    gone = of_a_step and new in ("absent", "a factor")
+    gone = of_a_step and old not in _NO_VALUE and new in _NO_VALUE
     return gone and label_of(json.loads(old)) == became[name]
 
 
@@ -194,16 +195,9 @@ def _advice_on_constants(old: Manifest, new: Design, names: Collection[str]) -> 
     """The line that keeps the stored cells, if each new factor was one of its levels before."""
     constants = dict(new.was_constant)
     for name in names:
-        keys = (
-            key
-            for key in old.settings
-            if re.fullmatch(rf"(parameters|data|analysis\.[^.]+)\.(setup )?{name}", key)
-        )
-        values = [
-            label_of(json.loads(old.settings[key]))
-            for key in keys
-            if old.settings[key] != "a factor"
-        ]
+        place = rf"(parameters|data|analysis\.[^.]+)\.(setup )?{name}"
+        texts = (text for key, text in old.settings.items() if re.fullmatch(place, key))
+        values = [label_of(json.loads(text)) for text in texts if text not in _NO_VALUE]
         if not values or values[0] not in new.factors[name]:
             return ""
         constants[name] = values[0]

@@ -26,7 +26,7 @@ from taxosim.simulation.usercode.data_files import DataFiles
 from taxosim.simulation.usercode.turns import Sightings
 
 _ABOVE = "_/_/_/_/_"
-"""Room for blocks that write to ``../results``."""
+"""Room for blocks that write to ``../results``, up to five folders above the spec's."""
 _DEATHS_TO_CONVICT = 2
 _SET_UP_SECONDS, _SET_UP_FACTOR = 60.0, 10
 """A block's one-off set-up may take a minute, or ten times its limit."""

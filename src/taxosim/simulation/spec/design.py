@@ -47,7 +47,7 @@ class Design:
 
     def describe(self, sample: int) -> str:
         """A sample with its cell, for messages."""
-        levels = json.loads(self.cell_name(sample % len(self.cells)))
+        levels = self.levels_in(sample % len(self.cells))
         cell = ", ".join(f"{name} = {levels[name]}" for name in self.factors)
         return f"sample {sample} ({cell})" if cell else f"sample {sample}"
 
@@ -66,12 +66,8 @@ class Design:
             for axis, factor in enumerate(self.variables())
         }
 
-    def cell_name(self, cell: int) -> str:
-        """A cell's levels as text, the same in whatever order a spec lists factors and levels."""
-        return name_of(self.levels_in(cell))
-
     def stream_name(self, cell: int) -> str:
-        """Those of them on which its random numbers depend."""
+        """The levels on which a cell's random numbers depend, as text in no spec's order."""
         levels = self.levels_in(cell)
         idle = [*self.paired, *(name for name, x in self.was_constant.items() if levels[name] == x)]
         return name_of({name: level for name, level in levels.items() if name not in idle})
@@ -115,8 +111,8 @@ def levels_of(spec: Mapping[str, Any]) -> dict[str, Any]:
         name: list({_key(row[name]): row[name] for row in rows}.values())
         for name in (rows[0] if rows else ())
     }
-    for name in listed.keys() & design.keys():
-        raise InputError(f"rows: {name} is a factor of [design] already")
+    if twice := listed.keys() & design.keys():
+        raise InputError(f"rows: {min(twice)} is a factor of [design] already")
     return {**listed, **design}
 
 
@@ -154,8 +150,9 @@ def parse_design(spec: Mapping[str, Any]) -> Design:
     if not keep.any():
         raise InputError("exclude: no cell of the design is left")
     paired, constants = spec.get("paired", []), spec.get("was_constant", {})
-    for name in (name for name in paired if name not in factors):
-        raise InputError(f"paired: {unknown('factor', name, factors)}")
+    for name in paired:
+        if name not in factors:
+            raise InputError(f"paired: {unknown('factor', name, factors)}")
     for name, level in constants.items():
         if name not in factors:
             raise InputError(f"was_constant: {unknown('factor', name, factors)}")

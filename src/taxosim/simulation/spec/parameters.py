@@ -6,7 +6,6 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, product
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -28,7 +27,7 @@ from taxosim.simulation.variables import (
 from taxosim.validation import validated
 
 Words = NDArray[np.uint64]
-_MOST_CORNERS = 256
+_TRIES = 32
 _EXAMPLES: dict[str, Label] = {"str": "", "bool": True, "int64": 1, "float64": 0.5}
 
 
@@ -239,20 +238,6 @@ class Parameter:
         forms = (case.form for case in self.cases if isinstance(case.form, Formula))
         return [name for form in forms for name in form.expression.names]
 
-    def domain(self, cell: int, others: Mapping[str, Domain]) -> Domain:
-        """The values that it can take in one cell: for a formula, those at the others' ends."""
-        case = next(case for case in self.cases if case.cells[cell])
-        if isinstance(form := case.form, Form):
-            return Domain(case.key, form.domain())
-        names = form.expression.names
-        corners = [*islice(product(*(others[name].values for name in names)), _MOST_CORNERS)]
-        values = {
-            name: np.array(own, dtype=object if isinstance(own[0], str) else None)
-            for name, own in zip(names, zip(*corners, strict=True), strict=True)
-        }
-        found = self._stored(np.atleast_1d(form.compute(values, case.key)), case.key)
-        return Domain(case.key, sorted(set(found.tolist())))
-
     def draw(
         self, words: Words, cells: NDArray[np.int64], others: Mapping[str, NDArray[Any]]
     ) -> NDArray[Any]:
@@ -271,6 +256,36 @@ class Parameter:
         if self.variable.dtype == "int64" and (np.abs(values) > MAX_INTEGER).any():
             raise InputError(f"{key}: it gives a whole number beyond 2^53")
         return values.astype(self.variable.blank(0).dtype)
+
+
+def domains_in(
+    design: Design, cell: int, parameters: Mapping[str, Parameter]
+) -> tuple[dict[str, Domain], dict[str, Label]]:
+    """The values that each condition can take in a cell, and the value of those that are fixed.
+
+    Those of a formula are the values in some draws.
+    """
+    found = {name: Domain(f"design.{name}", [x]) for name, x in design.levels_in(cell).items()}
+    fixed, cells = set(found), np.full(_TRIES, cell)
+    formulas = any(isinstance(c.form, Formula) for x in parameters.values() for c in x.cases)
+    values = {name: np.repeat(_array(x.values), _TRIES) for name, x in found.items() if formulas}
+    for place, (name, parameter) in enumerate(parameters.items()):
+        case = next(case for case in parameter.cases if case.cells[cell])
+        if formulas:
+            words = np.random.SFC64(place).random_raw((_TRIES, 4))
+            values[name] = parameter.draw(words, cells, values)
+        if isinstance(case.form, Form):
+            found[name] = Domain(case.key, case.form.domain())
+            is_fixed = len(found[name].values) == 1
+        else:
+            found[name] = Domain(case.key, sorted(set(values[name].tolist())))
+            is_fixed = fixed.issuperset(case.form.expression.names)
+        fixed |= {name} if is_fixed else set()
+    return found, {name: found[name].values[0] for name in fixed}
+
+
+def _array(labels: Sequence[Label]) -> NDArray[Any]:
+    return np.array(labels, dtype=object if isinstance(labels[0], str) else None)
 
 
 def parse_parameters(given: Mapping[str, Any], design: Design) -> dict[str, Parameter]:

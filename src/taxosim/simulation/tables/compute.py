@@ -76,8 +76,7 @@ def tabulate(
     for measure in table.picked():
         require(f"tables.{name}.measures", "measure", measure, units)
     units = {column: unit for column, unit in units.items() if column in (table.picked() or units)}
-    if not counts["excluded"].any():
-        del counts["excluded"]
+    counts = counts.drop(columns=[x for x in ("excluded", "absent") if not counts[x].any()])
     statistics = pd.DataFrame(_statistics(line.row, units) for line in lines)
     # A study may well call a factor "bias" or "samples".
     keyed = _keys(source, table, lines, {*counts, *statistics, "table", "run_done", "run_target"})

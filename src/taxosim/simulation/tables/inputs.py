@@ -29,6 +29,8 @@ class Scope(Labelled):
 
     variables: Variables
     read: Callable[[str, Mapping[str, Label]], Any]
+    known: Callable[[str], Any]
+    """The samples in which a variable's analysis is done."""
     labels: Mapping[str, Label]
     named: Mapping[str, Label] = field(default_factory=dict)
     """Labels for which a dimension's name stands, if they are not those that are read."""
@@ -42,33 +44,42 @@ class Scope(Labelled):
     def is_dimension(self, name: str) -> bool:
         return any(name in variable.dims for variable in self.variables.values())
 
-    def along(self, dim: str, names: Sequence[str]) -> Iterator[tuple[Labelled, Any]]:
-        having = [self.variables[n] for n in names if n in self.variables]
-        if not (having := [variable for variable in having if dim in variable.dims]):
+    def along(self, dim: str, names: Sequence[str]) -> Iterator[Labelled]:
+        dims = self._dims(names)
+        if dim not in dims:
             raise InputError(f"nothing in it varies by {dim}")
-        for label in having[0].dims[dim]:
-            named = {name: x for name, x in self.named.items() if name != dim}
-            scope = replace(self, labels={**self.labels, dim: label}, named=named)
-            ragged = [v for v in having if v.ragged and v.dims.keys() <= scope.labels.keys()]
-            absent = [is_undefined(scope[v.name]) for v in ragged if not self.blind]
-            yield scope, np.any(absent, axis=0)
+        named = {name: x for name, x in self.named.items() if name != dim}
+        return (replace(self, labels={**self.labels, dim: x}, named=named) for x in dims[dim])
 
-    def picked(self, name: str, labels: Sequence[Label]) -> Any:
-        dims, chosen = dict(self.variables[name].dims) if name in self.variables else {}, {}
+    def picking(self, name: str, labels: Sequence[Label]) -> Labelled:
+        dims, chosen = self._dims([name]), {}
         for label in labels:
             dim = next((dim for dim, known in dims.items() if label in known), None)
             if dim is None:
                 raise InputError(unknown("label", label, (x for own in dims.values() for x in own)))
             chosen[dim] = label
             del dims[dim]
-        return self.read(name, {**self.labels, **chosen})
+        return replace(self, labels={**self.labels, **chosen})
+
+    def absent(self, name: str) -> Any:
+        if (variable := self.variables.get(name)) is None:
+            return np.False_
+        if any(pair in variable.lacks for pair in self.labels.items()):
+            return np.True_
+        return self.known(name) & is_undefined(self[name]) if variable.ragged else np.False_
+
+    def varies(self, names: Sequence[str], but: str) -> bool:
+        return bool(self._dims(names).keys() & self.labels.keys() - {but})
+
+    def _dims(self, names: Iterable[str]) -> dict[str, Sequence[Label]]:
+        return dimensions(self.variables[name] for name in names if name in self.variables)
 
 
 def declaration(text: str, variables: Variables, kind: type[Expression] = Expression) -> Output:
     """A variable; or an expression as if it were one, with the dimensions that it leaves open."""
     if text in variables and kind is Expression:
         return variables[text]
-    expression, dims, ragged = kind(text), dict[str, Sequence[Label]](), False
+    expression, dims = kind(text), dict[str, Sequence[Label]]()
     known = {
         dim: Output(dim, dim, {dim: labels}, "str" if isinstance(labels[0], str) else "float64")
         for dim, labels in dimensions(variables.values()).items()
@@ -81,14 +92,11 @@ def declaration(text: str, variables: Variables, kind: type[Expression] = Expres
             raise InputError(unknown("variable", name, variables) + quotes)
 
     def example(name: str, labels: Mapping[str, Label]) -> Any:
-        nonlocal ragged
-        left = {dim: own for dim, own in known[name].dims.items() if dim not in labels}
-        dims.update(left)
-        ragged |= known[name].ragged and (bool(left) or not expression.reduces)
+        dims.update({dim: own for dim, own in known[name].dims.items() if dim not in labels})
         return "" if known[name].dtype == "str" else 1.0
 
-    is_text = expression.gives_text(Scope(variables, example, {}))
-    return Output("expression", text, dims, "str" if is_text else "float64", ragged)
+    is_text = expression.gives_text(Scope(variables, example, lambda _: np.False_, {}))
+    return Output("expression", text, dims, "str" if is_text else "float64")
 
 
 def variables_read(

@@ -41,7 +41,7 @@ def measure(
     by = list(source.factors if by is None else by)
     check_selection("measure", Summary(use="", of={"1": "1"}, by=by, where=where), source.variables)
     selection = Selection(source, Series("", {name: name for name in names}, {}, where or ""))
-    passes = np.broadcast_to(selection.passes, selection.status.shape) == 1
+    passes = selection.passes == 1
     cube = source.cube[[*source.factors, *source.parameters, *names]].load()
     groupings, rows = [*map(parse_grouping, by)], []
     statistics: dict[str, str] = {}
@@ -49,8 +49,12 @@ def measure(
         used = group.samples[passes[group.samples]]
         counts = {"samples": used.size, "failed": group.failed.size}
         found = _bootstrap(function, cube.isel(sample=used), source.draws[used])
+        if taken := found.keys() & {*group.keys, *counts, "excluded"}:
+            raise InputError(f"the function returns {min(taken)}, which names a column already")
         statistics |= {name: "" for name in found if not name.endswith("_mcse")}
         rows.append(group.keys | counts | {"excluded": group.samples.size - used.size} | found)
+    if not statistics:
+        raise InputError(f"no finished sample is left to measure. {source.coverage}")
     frame, name = pd.DataFrame(rows), getattr(function, "__name__", "measure")
     frame.attrs["layout"] = Layout(
         name=name,

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from taxosim.simulation.batch import DONE
 from taxosim.simulation.tables import estimates
 from taxosim.simulation.tables.estimates import Estimate, Flags
 from taxosim.simulation.tables.grouping import Grouping, parse_grouping
-from taxosim.simulation.tables.inputs import Input, Scope, declaration, repeated
+from taxosim.simulation.tables.inputs import Input, Scope, repeated
 from taxosim.simulation.tables.selection import (
     MAX_LEVELS,
     Group,
@@ -66,7 +66,8 @@ class Part:
     def _clustered(self, statistic: Estimate | float) -> Estimate | float:
         if self.draws is None or not isinstance(statistic, Estimate):
             return statistic
-        return estimates.clustered(statistic, self.draws[statistic.paired])
+        of_entries, of_pairs = self.draws
+        return estimates.clustered(statistic, of_pairs if statistic.paired else of_entries)
 
 
 class _Reading:
@@ -84,11 +85,13 @@ class _Reading:
                 self.sound &= ~is_undefined(x) if lenient else np.isfinite(x)
         for flags in self.impossible.values():
             self.sound &= ~flags
-        self.usable: Flags = self.sound & (self.selection.passes == 1)
         lead = table.results()[series.result]
-        self.absent: Any = declaration(lead, source.variables).ragged and is_undefined(
-            _read(source, lead, series.labels)
-        )
+        scope = Scope(source.variables, source.read, source.known, series.labels)
+        absent = scope.absent(lead) if lead in source.variables else Expression(lead).absent(scope)
+        self.absent: Flags = np.broadcast_to(absent, self.sound.shape)
+        """Whether the sample has no such label, which is no failure."""
+        self.sound &= ~self.absent
+        self.usable: Flags = self.sound & (self.selection.passes == 1)
 
     def at(self, samples: Positions) -> Values:
         return {
@@ -117,16 +120,29 @@ def parts(source: Source, table: Table) -> Iterator[Part]:
             raise InputError(f"the table would have over {MAX_ROWS:,} rows: group it by less")
         series = replace(members[0], result=result, labels=dict(labels))
         partners = [baselines.of(each.series) for each in readings]
+        absent = _absent(readings, table)
         for group in last[1]:
-            # A label that a ragged output has in none of the group's samples has no row.
-            lacking = all(np.ndim(x.absent) and x.absent[group.samples].all() for x in readings)
-            if table.pool or not (lacking and group.samples.size):
+            if not (group.samples.size and absent[group.samples].all()):
                 theirs = [] if baselines.is_one(members[0], group) else partners
-                yield _part(source, table, series, group, readings, theirs, complete)
+                present = replace(group, samples=group.samples[~absent[group.samples]])
+                part = _part(source, table, series, present, readings, theirs, complete)
+                part.counts["absent"] = group.samples.size - present.samples.size
+                yield part
 
 
-_Partner = tuple[_Reading, Positions, Flags]
-"""A baseline; the sample that it has for each of ours, and whether that can be used."""
+def _absent(readings: Sequence[_Reading], table: Table) -> Flags:
+    """The samples that have none of a row's labels. One with no pooled value at all has failed."""
+    absent = np.all([x.absent | ~x.selection.awaited for x in readings], axis=0)
+    empty = np.all([x.absent for x in readings], axis=0)
+    return np.asarray(absent & ~empty if table.pool else absent)
+
+
+class _Partner(NamedTuple):
+    """A baseline; the sample that it has for each of ours, and whether that can be used."""
+
+    reading: _Reading
+    places: Positions
+    usable: Flags
 
 
 def _part(
@@ -138,34 +154,40 @@ def _part(
     partners: Sequence[_Partner | None],
     complete: Flags | None,
 ) -> Part:
+    """There is a reading, and perhaps a partner, for each label that is pooled."""
     done = group.samples
-    kept = done if complete is None else done[complete[done]]
-    own = [kept[each.usable[kept]] for each in readings]
-    used, pairs = np.concatenate(own), None
-    passes = np.max([np.broadcast_to(x.selection.passes, x.sound.shape)[done] for x in readings], 0)
-    could = np.any([each.usable[done] for each in readings], axis=0)
-    counted = could if complete is None else could & complete[done]
-    undefined = int(((passes >= UNKNOWN) & ~could).sum())
-    counts = {"samples": int(counted.sum()), "undefined": undefined, "failed": group.failed.size}
-    counts["excluded"] = done.size - counts["samples"] - undefined
+    admitted = np.ones(done.size, dtype=bool) if complete is None else complete[done]
+    entries = [done[admitted & reading.usable[done]] for reading in readings]
+    used, values = np.concatenate(entries), _joined([*map(_Reading.at, readings, entries)])
+
+    usable = np.any([reading.usable[done] for reading in readings], axis=0)
+    passes = np.array([reading.selection.passes[done] for reading in readings])
+    lacking = np.array([reading.absent[done] for reading in readings])
+    wanted = ((passes >= UNKNOWN) & ~lacking).any(axis=0) | lacking.all(axis=0)
+    counted, undefined = usable & admitted, wanted & ~usable
+    counts = {"samples": int(counted.sum()), "undefined": int(undefined.sum())}
+    counts |= {"failed": group.failed.size, "excluded": int((~counted & ~undefined).sum())}
     counts |= {"values": used.size} if table.pool else {}
-    both = [(x, p, at[p[2][at]]) for x, p, at in zip(readings, partners, own, strict=False) if p]
-    if both:
-        ours = _joined([reading.at(at) for reading, _, at in both])
-        pairs = ours, _joined([theirs.at(places[at]) for _, (theirs, places, _), at in both])
-    paired = np.concatenate([used[:0], *(at for *_, at in both)])
-    counts |= {"pairs": np.unique(paired).size if table.pool else paired.size} if both else {}
     impossible = Counter[str]()
-    for each in readings:
-        passing = done[np.broadcast_to(each.selection.passes, each.sound.shape)[done] == 1]
-        impossible.update({what: int(x[passing].sum()) for what, x in each.impossible.items()})
-    usable = estimates.percentage(np.concatenate([counted, np.zeros(group.failed.size, bool)]))
+    for reading, passing in zip(readings, passes == 1, strict=True):
+        impossible.update({x: int(y[done[passing]].sum()) for x, y in reading.impossible.items()})
+
+    ours, theirs, paired = [], [], used[:0]
+    for reading, partner, own in zip(readings, partners, entries, strict=False):
+        if partner:
+            both = own[partner.usable[own]]
+            ours.append(reading.at(both))
+            theirs.append(partner.reading.at(partner.places[both]))
+            paired = np.concatenate([paired, both])
+    pairs = (_joined(ours), _joined(theirs)) if ours else None
+    counts |= {"pairs": np.unique(paired).size if table.pool else paired.size} if ours else {}
+
+    share = estimates.percentage(np.concatenate([counted, np.zeros(group.failed.size, bool)]))
     draws = None
     if table.pool or source.spec.get("paired"):
         draws = source.draws[used], source.draws[paired]
-        usable = estimates.clustered(usable, source.draws[np.concatenate([done, group.failed])])
-    values = _joined([each.at(at) for each, at in zip(readings, own, strict=True)])
-    return Part(series, group, used, values, pairs, draws, counts, usable, impossible)
+        share = estimates.clustered(share, source.draws[np.concatenate([done, group.failed])])
+    return Part(series, group, used, values, pairs, draws, counts, share, impossible)
 
 
 class _Baselines:
@@ -191,7 +213,8 @@ class _Baselines:
             self._last = _Reading(source, self._table, baseline or series)
         # A label or level that the filter names picks rows, so it stays that of the row.
         passes = self._last.selection.matches(row=series.labels, places=places, own=self._levels)
-        return self._last, places, (places >= 0) & self._last.sound[places] & (passes == 1)
+        usable = (places >= 0) & self._last.sound[places] & (passes == 1)
+        return _Partner(self._last, places, usable)
 
 
 def _groupings(source: Source, table: Table) -> list[Grouping]:
@@ -214,9 +237,8 @@ def _complete(source: Source, table: Table, bundles: Mapping[Any, list[Series]])
     for members in bundles.values():
         readings = [_Reading(source, table, series) for series in members]
         awaited = np.any([x.selection.awaited for x in readings], axis=0)
-        absent = np.all([x.absent & (x.selection.status == DONE) for x in readings], axis=0)
         usable = np.any([x.usable for x in readings], axis=0)
-        spoilt |= awaited & ~usable & (~absent | bool(table.pool))
+        spoilt |= awaited & ~usable & ~_absent(readings, table)
     return ~np.isin(source.draws, source.draws[spoilt])
 
 
@@ -232,7 +254,8 @@ def _read(source: Source, given: Input, labels: Mapping[str, Label]) -> NDArray[
         return repeated(given, size)
     if given in source.variables:
         return source.read(given, labels)
-    found = np.asarray(Expression(given).evaluate(Scope(source.variables, source.read, labels)))
+    scope = Scope(source.variables, source.read, source.known, labels)
+    found = np.asarray(Expression(given).evaluate(scope))
     return np.broadcast_to(found.astype(object if found.dtype.kind in "OU" else float), size)
 
 

@@ -45,8 +45,9 @@ class Selection:
         self._own = variables_read(inputs, variables)
         self._filter = Filter(series.where) if series.where else None
         awaited = self._own + variables_read([series.where] if series.where else [], variables)
+        self._conditions = source.settled_before(self._own)
         self.status = source.status(variables_read(inputs, variables, needed=True), awaited)
-        self.passes = self.matches()
+        self.passes = np.broadcast_to(self.matches(), self.status.shape)
         """1 or 0, or ``UNKNOWN`` where that hangs on an undefined value."""
         self.awaited: Flags = (self.status != SKIPPED) & (self.matches(blind=True) != 0)
         """Whether the sample's conditions belong in the table."""
@@ -85,13 +86,17 @@ class Selection:
 
         def read(name: str, labels: Mapping[str, Label]) -> Any:
             values = self.read(name, labels)
-            if blind and name not in source.conditions:
+            if blind and name not in self._conditions:
                 return "" if values.dtype == object else np.nan
             return values if places is None or name in own else values[places]
 
-        return self._filter.matches(
-            Scope(source.variables, read, self.series.labels, row or {}, blind)
-        )
+        def known(name: str) -> Any:
+            if blind and name not in self._conditions:
+                return np.False_
+            return source.known(name) if places is None else source.known(name)[places]
+
+        scope = Scope(source.variables, read, known, self.series.labels, row or {}, blind)
+        return self._filter.matches(scope)
 
 
 def _dims_of(text: str, variables: Variables, *, is_filter: bool) -> Collection[str]:
@@ -107,7 +112,7 @@ def groups(
     failed = np.any([each.status == FAILED for each in selections], axis=0)
     if results := [g.name for g in groupings if g.name not in source.conditions]:
         # Such groups exist only among the samples that the filter leaves.
-        chosen &= np.any([np.broadcast_to(x.passes, chosen.shape) != 0 for x in selections], axis=0)
+        chosen &= np.any([x.passes != 0 for x in selections], axis=0)
         if outputs := [name for name in results if name in source.outputs]:
             chosen &= ~np.isin(source.status(outputs), (PENDING, SKIPPED))
     if not (positions := np.flatnonzero(chosen)).size:
@@ -129,7 +134,9 @@ def _code(
     """Each sample's group, and the labels of the groups; the last holds undefined values."""
     defined = ~is_undefined(values)
     present = values[defined]
-    levels = ordered_levels(source, grouping.name, pd.unique(present).tolist())
+    # All levels of a factor, so that each series numbers them alike.
+    distinct = source.factors.get(grouping.name) or pd.unique(present).tolist()
+    levels = ordered_levels(source, grouping.name, distinct)
     many = len(levels) > MAX_LEVELS and grouping.name not in source.factors
     labels: Sequence[Label] = levels
     if values.dtype != object and np.isfinite(present).any() and (grouping.bins or many):

@@ -82,13 +82,19 @@ class Source:
         """
         own, others = ([self._marks(n) for n in x if n in self.outputs] for x in (names, awaited))
         first, *rest = own or [np.full_like(self._status, DONE) if others else self._status]
-        for other in rest:
+        for other in rest:  # Skipped comes before failed, that before pending, and done last.
             worst = np.maximum(first, other)
             first = np.where(worst > DONE, worst, np.minimum(first, other))
         for other in others:
             first = np.where((other == PENDING) & (first != SKIPPED), np.int8(PENDING), first)
             first = first if own else np.where(other == SKIPPED, np.int8(SKIPPED), first)
         return first
+
+    def settled_before(self, names: Iterable[str]) -> list[str]:
+        """The conditions; and for the results of an analysis, the generator's outputs too."""
+        drawn = [name for name, key in self._owners.items() if key == GENERATOR]
+        analysed = any(name in self._owners and name not in drawn for name in names)
+        return self.conditions + (drawn if analysed else [])
 
     def _marks(self, output: str) -> NDArray[np.int8]:
         return self._steps.get(self._owners.get(output, ""), self._status)
@@ -165,4 +171,5 @@ def _declaration(array: xr.DataArray) -> Output:
     dims = {str(dim): array[dim].to_numpy().tolist() for dim in array.dims[1:]}
     dtype = array.dtype.name if array.dtype.kind in "biuf" else "str"
     long_name, ragged = str(array.attrs.get("long_name", array.name)), "ragged" in array.attrs
-    return Output(str(array.name), long_name, dims, dtype, ragged)
+    lacks = tuple(map(tuple, json.loads(array.attrs.get("lacks", "[]"))))
+    return Output(str(array.name), long_name, dims, dtype, ragged, lacks)

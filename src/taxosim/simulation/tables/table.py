@@ -266,7 +266,9 @@ class Table(BaseModel):
                 return each
             # The labels of a dimension may be those of the results too.
             keys = [result] if each.keys() == set(results) else names
-            found = {each[name] for name in keys if name in each} or {default} - {None}
+            found = {each[name] for name in keys if name in each}
+            if not found and default is not None:
+                return default
             if len(found) != 1:
                 raise InputError(f"{option}: needs exactly one entry for {', '.join(names)}")
             return found.pop()

@@ -27,6 +27,7 @@ _RANGES = {
     "reference_accuracy": (0, 1),
     "heterogeneity": (0, 10),
 }
+_ERRS = {"both": [True, True], "sensitivity": [True, False], "specificity": [False, True]}
 
 
 class DiagnosticStudies(GeneratorBlock):
@@ -34,15 +35,19 @@ class DiagnosticStudies(GeneratorBlock):
 
     Prevalences are evenly spaced over ``prevalence`` ± ``spread``. The test's logit sensitivity
     and specificity vary between studies, independently, with SD ``heterogeneity``.
+    ``errs`` says which of the reference's accuracies are ``reference_accuracy``: ``both``, or
+    only its ``sensitivity`` or its ``specificity``, the other being 1.
     """
 
     version: ClassVar[int] = 1
 
     def parameters(self) -> Mapping[str, bool]:
-        return {name: name != "heterogeneity" for name in _RANGES}
+        return {name: name != "heterogeneity" for name in _RANGES} | {"errs": False}
 
     def check(self, domains: Mapping[str, Domain]) -> None:
         _check_ranges(domains)
+        if "errs" in domains:
+            _check_choice(domains["errs"], list(_ERRS))
 
     def generate(self, parameters: Parameters, streams: Streams) -> dict[str, Array]:
         rng, theta = streams("tables"), _truth(parameters)
@@ -65,9 +70,7 @@ class PartitionedStudy(GeneratorBlock):
 
     def check(self, domains: Mapping[str, Domain]) -> None:
         _check_ranges(domains)
-        split = domains["split"]
-        if not set(split.values) <= {"site", "random"}:
-            raise InputError(f"{split.key}: must be 'site' or 'random', but is {split.values}")
+        _check_choice(domains["split"], ["site", "random"])
         # The limit of numpy's hypergeometric draws.
         if _span(domains["n"])[1] * _span(domains["studies"])[1] >= 10**9:
             raise InputError(f"{domains['n'].key}: all sites together must have under 10^9 cases")
@@ -86,7 +89,7 @@ class PartitionedStudy(GeneratorBlock):
 class ReferenceModels(AnalysisBlock):
     """The models and verdicts of ``taxosim reference``, on columns TP, FN, FP and TN."""
 
-    version: ClassVar[int] = 2
+    version: ClassVar[int] = 3
 
     def outputs(self) -> Sequence[Output]:
         models = {"model": ["gold_standard", "imperfect_reference"]}
@@ -137,8 +140,10 @@ def _truth(parameters: Parameters) -> Array:
     """One parameter vector for each study, (studies, 5)."""
     offsets = np.linspace(-1, 1, int(parameters["studies"]))
     prevalence = (parameters["prevalence"] + parameters["spread"] * offsets).clip(0, 1)
-    names = ["sensitivity", "specificity", "reference_accuracy", "reference_accuracy"]
-    accuracies = np.tile([float(parameters[name]) for name in names], (len(offsets), 1))
+    errs = _ERRS[str(parameters.get("errs", "both"))]
+    test = [float(parameters[name]) for name in ("sensitivity", "specificity")]
+    of_reference = np.where(errs, float(parameters["reference_accuracy"]), 1)
+    accuracies = np.tile([*test, *of_reference], (len(offsets), 1))
     return np.column_stack([accuracies, prevalence])
 
 
@@ -150,6 +155,12 @@ def _span(domain: Domain) -> tuple[float, float]:
     if any(isinstance(value, str) for value in domain.values):
         raise InputError(f"{domain.key}: must be a number")
     return min(map(float, domain.values)), max(map(float, domain.values))
+
+
+def _check_choice(domain: Domain, choices: list[str]) -> None:
+    if not set(domain.values) <= set(choices):
+        listed = " or ".join(map(repr, choices))
+        raise InputError(f"{domain.key}: must be {listed}, but is {domain.values}")
 
 
 def _check_ranges(domains: Mapping[str, Domain]) -> None:

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtr
 
 from taxosim.reference_standard.models.decision import (
     ALPHA,
     FIT_ALPHA,
-    POOR_REFERENCE,
     Decision,
     ReferenceVerdict,
     boundary_p,
@@ -25,10 +24,9 @@ from taxosim.reference_standard.models.random_effects import (
     refit,
     start,
 )
-from taxosim.reference_standard.models.regions import THRESHOLD
 
 MEDIOCRE_REFERENCE = 0.90
-"""A gold standard is declared only where the data rule out Se_R = Sp_R at this value."""
+"""A gold standard is declared only where the data rule out this Se_R, and this Sp_R too."""
 
 
 @dataclass(frozen=True)
@@ -72,10 +70,21 @@ class Comparison:
         # The paper's verdict then shows an imperfect reference to explain the studies as well.
         if self.p < ALPHA or self.paper.verdict == "imperfect_reference":
             return "undetermined"
-        [(_, mediocre_p)] = suppose(self.imperfect, [(MEDIOCRE_REFERENCE, MEDIOCRE_REFERENCE)])
-        both = range(REFERENCE.start, REFERENCE.stop)
-        shown = mediocre_p < ALPHA and all(map(self._above_poor, both))
-        return "gold_standard" if shown else "undetermined"
+        return "gold_standard" if max(self.mediocre_p) < ALPHA else "undetermined"
+
+    @cached_property
+    def mediocre_p(self) -> list[float]:
+        """The one-sided tests that Se_R, and that Sp_R, is mediocre or worse, whatever the other.
+
+        Each refers the signed root of its profile likelihood ratio to the normal distribution.
+        """
+        best, estimates = self.imperfect, self.imperfect.theta[REFERENCE]
+        references = np.where(np.eye(2), MEDIOCRE_REFERENCE, estimates)
+        starts = np.array([start(best.counts, reference) for reference in references])
+        which = np.arange(REFERENCE.start, REFERENCE.stop)
+        fits = refit(best, starts, which, references.diagonal())
+        roots = np.sqrt([best.lead(fit) / best.inflation for fit in fits])
+        return list(map(float, ndtr(np.copysign(roots, MEDIOCRE_REFERENCE - estimates))))
 
     def _trend_p(self, fit: RandomFit) -> float:
         """The test that, given this reference, the test's accuracy is unrelated to prevalence.
@@ -84,15 +93,6 @@ class Comparison:
         """
         [sloped] = maximise([fit.theta], holding(REFERENCE), fit.counts)
         return float(chdtrc(2, sloped.lead(fit) / self.imperfect.inflation))
-
-    def _above_poor(self, which: int) -> bool:
-        """Whether this accuracy's interval lies above a poor reference's, without finding it."""
-        best = self.imperfect
-        if best.theta[which] <= POOR_REFERENCE:
-            return False
-        reference = np.where(holding(which), POOR_REFERENCE, best.theta)[REFERENCE]
-        [poor] = refit(best, start(best.counts, reference), [which], np.array([POOR_REFERENCE]))
-        return best.lead(poor) > THRESHOLD * best.inflation
 
 
 def compare(paper: Decision) -> Comparison:

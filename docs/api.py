@@ -13,7 +13,7 @@ GROUPS = {
     "Results of a study": ["open", "Run", "unstack", "compare", "report", "export"],
     "Tables of any cube": [f"tables.{name}" for name in taxosim.tables.__all__],
     "Your own data": ["analyze", "AnalysisResult", "Subgroups", "generate", "power"],
-    "Reference standards": ["reference", "ReferenceResult"],
+    "Reference standards": ["reference", "ReferenceResult", "ReferenceSubgroups"],
     "Errors": ["TaxosimError", "InputError", "Stopped"],
 }
 SHOWN = {"Study": ["factors", "compute", "data", "figures"], "Output": ["shape"]}

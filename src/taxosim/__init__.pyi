@@ -4,6 +4,7 @@ from .errors import Stopped as Stopped
 from .errors import TaxosimError as TaxosimError
 from .reference_standard.api import reference as reference
 from .reference_standard.result import ReferenceResult as ReferenceResult
+from .reference_standard.subgroups import ReferenceSubgroups as ReferenceSubgroups
 from .simulation.changes.merging import merge as merge
 from .simulation.export import export as export
 from .simulation.inspection.graph import graph as graph

@@ -33,6 +33,16 @@ def test_an_example_gives_json_and_a_report_in_any_folder(tmp_path):
     assert page.count("data:image") == 2
 
 
+def test_one_command_chooses_renames_and_splits(tmp_path):
+    rows = ["a,1,24,29,31,205", "a,1,66,82,48,153", "b,1,58,105,6,150", "b,1,13,17,7,104"]
+    (tmp_path / "a.csv").write_text("\n".join(["kit,ok,hits,ill,FP,TN", *rows, "b,0,1,1,1,1"]))
+    options = ["--columns", "TP=hits,diseased=ill", "--where", "ok == 1", "--by", "kit"]
+    found = json.loads(run(tmp_path, "a.csv", *options, "--json").stdout)["subgroups"]
+    assert [each["gold_standard"]["sensitivity"] for each in found.values()] == [90 / 111, 71 / 122]
+    printed = run(tmp_path, "a.csv", *options).stdout
+    assert "== kit = b ==\nVerdict: undetermined (2 studies, 389 cases, where ok == 1)" in printed
+
+
 def test_bad_input_is_one_line_and_writes_nothing(tmp_path):
     done = run(tmp_path, "none.csv", "--out", "out")
     assert (done.returncode, done.stdout) == (2, "")

@@ -26,6 +26,12 @@ def test_studies_have_the_intended_proportions():
     assert (found.TP + found.FN).tolist() == pytest.approx([0.26, 0.42, 0.58], abs=1e-3)
 
 
+@pytest.mark.parametrize(("errs", "apparent"), [("sensitivity", 0.18), ("specificity", 0.28)])
+def test_a_reference_can_err_on_one_side(errs, apparent):
+    found = tables(DiagnosticStudies(), errs=errs).iloc[0] / DESIGN["n"]
+    assert found[["TP", "FN"]].sum() == pytest.approx(apparent, abs=1e-3)
+
+
 def test_heterogeneity_is_the_sd_of_the_logit_accuracies():
     found = tables(DiagnosticStudies(), studies=500, reference_accuracy=1, heterogeneity=0.5)
     logits = np.log([found.TP / found.FN, found.TN / found.FP])
@@ -51,7 +57,7 @@ def test_the_analysis_equals_the_command():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "samples"), [("standard", 84), ("partition", 24)])
+@pytest.mark.parametrize(("name", "samples"), [("standard", 156), ("partition", 24)])
 def test_every_table_of_a_bundled_study_can_be_computed(tmp_path, client, name, samples):
     run = taxosim.run(f"reference_{name}", samples=samples, out=tmp_path / "run", client=client)
     assert run.status()["done"] == samples

@@ -81,7 +81,7 @@ def test_differences_and_verdicts():
 
 
 def fit_of(name):
-    return fit_imperfect_reference(read_studies(ReferenceOptions(name)).counts)
+    return fit_imperfect_reference(read_studies(ReferenceOptions(name))[0].counts)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def assess(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("TP,FN,FP,TN\n1,2,3,4\n", "has 1 study.*at least three"),
+        ("TP,FN,FP,TN\n1,2,3,4\n", "is 1 study.*at least three"),
         (GOOD + "C,-1,3,6,148\n", "line 4, column 'TP': -1 is negative"),
         (GOOD + "C,22,0.5,6,148\n", "line 4, column 'FN': 0.5 is not a whole number"),
         (GOOD + "C,22,3,,148\n", "line 4, column 'FP': the count is missing"),

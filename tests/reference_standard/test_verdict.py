@@ -50,6 +50,7 @@ def test_an_imperfect_reference_is_found_through_heterogeneity_and_corrected_for
     assert (result.verdict, result.paper_verdict) == ("imperfect_reference", "neither_fits")
     assert list(result.accuracy.values()) == pytest.approx([0.85, 0.85], abs=0.02)
     assert result.random_effects.gold_standard.sensitivity < 0.75
+    assert result.ratios["positive_likelihood_ratio"].estimate == pytest.approx(0.85 / 0.15, 0.1)
     assert corrected_is_drawn(result) == 2
     assert "unrelated to prevalence" in result.warnings[0]
 
@@ -90,6 +91,7 @@ def test_a_reference_cannot_call_more_healthy_cases_positive_than_it_calls_at_al
 def test_a_trend_that_no_reference_could_cause_fits_neither_model():
     result = assess(12, sd=0.1, slope=-1.0)
     assert (result.verdict, result.accuracy, result.what_if) == ("neither_fits", None, [])
+    assert result.ratios is None
     assert "the test has" not in str(result)
     assert not corrected_is_drawn(result)
 
@@ -101,13 +103,39 @@ def test_equal_prevalences_give_a_summary_but_no_verdict():
     assert result.accuracy["specificity"] == pytest.approx(0.85, abs=0.005)
 
 
-@pytest.mark.parametrize(("spread", "verdict"), [(0.05, "undetermined"), (0.25, "gold_standard")])
-def test_a_gold_standard_needs_both_intervals_above_80(spread, verdict):
-    result = assess(8, sd=0.2, accuracy=0.7, spread=spread)
-    ends = result.random_effects.imperfect_reference.intervals
-    lowest = min(ends["reference_sensitivity"][0], ends["reference_specificity"][0])
-    assert result.verdict == verdict
-    assert (lowest > 0.8) == (verdict == "gold_standard")
+@pytest.mark.parametrize("errs", ["sensitivity", "specificity"])
+def test_no_gold_standard_is_declared_while_one_accuracy_of_90_fits(errs):
+    counts = table(8, sd=0.5, reference=(0.9, 1), spread=0.2)
+    # Reversing the cells swaps the condition with its absence.
+    counts = counts if errs == "sensitivity" else counts[:, ::-1]
+    result = taxosim.reference(pd.DataFrame(counts, columns=model.CELLS))
+    assert result.verdict == "undetermined"
+    assert [name for name, p in result.mediocre_p.items() if p > 0.05] == [errs]
+    assert f"allow it a {errs} of .90" in result.reason
+    assert result.what_if[1].ruled_out  # both at .90
+
+
+def test_a_gold_standard_rules_out_every_supposed_reference_of_90():
+    result = assess(12, sd=0.5)
+    assert result.verdict == "gold_standard"
+    assert max(result.mediocre_p.values()) < 0.05
+    assert all(row.ruled_out for row in result.what_if[1::2])
+
+
+def test_the_one_sided_p_is_025_at_the_end_of_the_interval(monkeypatch):
+    result = assess(8, sd=0.2, accuracy=0.7)
+    lowest = result.random_effects.imperfect_reference.intervals["reference_sensitivity"][0]
+    monkeypatch.setattr("taxosim.reference_standard.models.verdict.MEDIOCRE_REFERENCE", lowest)
+    compared = compare(decide(table(8, sd=0.2, accuracy=0.7)))
+    assert compared.mediocre_p[0] == pytest.approx(0.025, abs=0.002)
+
+
+@pytest.mark.slow
+def test_a_reference_that_misses_a_tenth_is_seldom_a_gold_standard():
+    rng = np.random.default_rng(6)
+    tables = [table(8, sd=0.25, reference=(0.9, 1), spread=0.2, rng=rng) for _ in range(200)]
+    verdicts = Counter(compare(decide(each)).verdict for each in tables)
+    assert verdicts["gold_standard"] <= 17  # 5%, with two and a half standard errors
 
 
 @pytest.mark.slow

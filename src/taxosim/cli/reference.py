@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,11 +22,14 @@ def reference(
     ] = None,
 ) -> None:
     """Is the reference test of these diagnostic studies a gold standard?"""
+    from taxosim.pages.formats import one_line
     from taxosim.reference_standard import api, summary
 
-    result = api.reference(**options)
+    result: Any = api.reference(**options)
     if out is not None:
         print(f"Wrote {result.save(out)}", file=sys.stderr)
-    print(json.dumps(result.to_dict(), indent=2) if as_json else summary.summary(result))
+    text = summary.of_subgroups if isinstance(result, Mapping) else summary.summary
+    print(json.dumps(result.to_dict(), indent=2) if as_json else text(result))
+    sys.stdout.flush()
     for warning in result.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        print(f"Warning: {one_line(warning)}", file=sys.stderr)

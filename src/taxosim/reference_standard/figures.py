@@ -1,8 +1,6 @@
 """The figures of a diagnostic meta-analysis: the summary in ROC space, and paired forest plots."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,7 @@ from taxosim.pages.figures import COLORS, GREY, WIDTH, figure_style
 from taxosim.reference_standard import summary
 from taxosim.reference_standard.models.model import ACCURACIES, CELLS, probabilities
 from taxosim.reference_standard.models.uncertainty import exact_interval
-
-if TYPE_CHECKING:
-    from taxosim.reference_standard.result import RandomEffectsModel, ReferenceResult
+from taxosim.reference_standard.record import RandomEffectsModel, Record
 
 _APPARENT, _CORRECTED = COLORS[:2]
 _HITS_AND_MISSES = {"sensitivity": ["TP", "FN"], "specificity": ["TN", "FP"]}
@@ -24,14 +20,14 @@ _LONGEST_NAME = 34
 _ROW_INCHES = 0.18
 
 
-def _corrected(result: ReferenceResult) -> RandomEffectsModel | None:
+def _corrected(result: Record) -> RandomEffectsModel | None:
     """The imperfect-reference model is drawn only where it fits and is the verdict."""
     chosen = result.verdict == "imperfect_reference"
     return result.random_effects.imperfect_reference if chosen else None
 
 
 @figure_style()
-def summary_figure(result: ReferenceResult) -> Figure:
+def summary_figure(result: Record) -> Figure:
     """The studies and their summary in ROC space, and each accuracy against prevalence."""
     figure = Figure(figsize=(WIDTH, 4.8))
     layout: Any = [["roc", "sensitivity"], ["roc", "specificity"]]
@@ -56,7 +52,7 @@ def summary_figure(result: ReferenceResult) -> Figure:
     return figure
 
 
-def _roc(axes: Axes, result: ReferenceResult, table: pd.DataFrame, circles: dict[str, Any]) -> None:
+def _roc(axes: Axes, result: Record, table: pd.DataFrame, circles: dict[str, Any]) -> None:
     x, y = 1 - table["specificity"], table["sensitivity"]
     axes.scatter(x, y, label="Studies", clip_on=False, **circles)
     if len(table) <= _NUMBERED:
@@ -95,7 +91,7 @@ def _expected(axes: dict[str, Axes], model: RandomEffectsModel, apparent: pd.Ser
 
 
 @figure_style()
-def forest_figure(result: ReferenceResult) -> Figure:
+def forest_figure(result: Record) -> Figure:
     """Each study's sensitivity and specificity with exact intervals, above their summary."""
     table = summary.studies(result)
     models = [("Summary", result.random_effects.gold_standard, _APPARENT)]

@@ -1,7 +1,8 @@
 """The options of ``taxosim.reference`` and its command."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Annotated, Union
 
 from taxosim.files.options import FileOptions
@@ -24,3 +25,22 @@ class ReferenceOptions(FileOptions):
             python="A DataFrame can stand for the file.",
         ),
     ]
+    _: KW_ONLY
+    columns: Annotated[
+        str | Mapping[str, str] | None,
+        Option(
+            "Columns with other names, for TP, FN, FP, TN and study. The totals diseased and "
+            "healthy can each stand for one of their two counts.",
+            "TP=A,FN=B",
+            python="Or a mapping, as in ``{'TP': 'hits', 'diseased': 'n1'}``.",
+        ),
+    ] = None
+    where: Annotated[
+        str | None, Option("Keep these rows, as in: year >= 2000 and test == 'HC2'.", "EXPR")
+    ] = None
+    by: Annotated[str | None, Option("One analysis for each value of this column.", "COLUMN")] = (
+        None
+    )
+    pool: Annotated[
+        bool, Option("Take all rows for separate studies of one test, whatever their labels.")
+    ] = False

@@ -1,135 +1,20 @@
 """What ``taxosim.reference`` returns."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from taxosim.reference_standard.models.decision import Difference, ReferenceVerdict
+from taxosim.reference_standard.record import Explained, as_dict
+from taxosim.reference_standard.summary import summary, with_warnings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True)
-class Solution:
-    """Values of a model's parameters. The first two are the test's."""
-
-    sensitivity: float
-    specificity: float
-    reference_sensitivity: float
-    reference_specificity: float
-    prevalence: list[float]
-    """Of each study."""
-
-
-@dataclass(frozen=True)
-class FittedModel(Solution):
-    """The estimates and the fit of one of the paper's models."""
-
-    intervals: dict[str, list[float]]
-    """95%, for each accuracy that the model estimates."""
-    standard_errors: dict[str, float | None]
-    """None on the boundary, and where the information is singular."""
-    mirror: Solution | None
-    """Model 2's other solution, which fits equally well."""
-    g2: float
-    df: int
-    p: float
-    parameters: int
-    log_likelihood: float
-    aic: float
-    bic: float
-    mdl: float
-    fia_penalty: float
-    fia_penalty_above_half: float
-
-
-@dataclass(frozen=True)
-class RandomEffectsModel:
-    """A model in which the test's accuracy differs between studies."""
-
-    sensitivity: float
-    specificity: float
-    """The summary accuracies: those of the median study."""
-    reference_sensitivity: float
-    reference_specificity: float
-    intervals: dict[str, list[float]]
-    """95%, for each accuracy that the model estimates."""
-    sd_sensitivity: float
-    sd_specificity: float
-    correlation: float
-    """Of the logits, between studies. The correlation is 0 where an SD is."""
-    log_likelihood: float
-    p: float | None
-    """Of the test of fit. None with two studies."""
-
-
-@dataclass(frozen=True)
-class RandomEffects:
-    """Both random-effects models. The second is None with two studies."""
-
-    gold_standard: RandomEffectsModel
-    imperfect_reference: RandomEffectsModel | None
-
-
-@dataclass(frozen=True)
-class RandomEffectsDifference:
-    """The likelihood-ratio test between them."""
-
-    g2: float
-    p: float
-
-
-@dataclass(frozen=True)
-class WhatIf:
-    """The test's summary accuracy if the reference had this one."""
-
-    sensitivity: float
-    specificity: float
-    reference_sensitivity: float
-    reference_specificity: float
-    p: float
-    """Of the test of such a reference."""
-    ruled_out: bool
-
-
-@dataclass(frozen=True)
-class Regions:
-    """Outlines of 95% regions, as pairs of sensitivity and specificity against the reference."""
-
-    confidence: list[list[float]]
-    """Of the summary."""
-    prediction: list[list[float]]
-    """Of a new study."""
-
-
-@dataclass(frozen=True)
-class Power:
-    """Of the test between the models, against a reference with this Se_R = Sp_R."""
-
-    reference_accuracy: float
-    w: float
-    at_05: float
-    at_01: float
-
-
-@dataclass(frozen=True)
-class DiagnosticStudy:
-    """One study's counts, and its accuracies if the reference is taken for the truth."""
-
-    study: str
-    TP: int
-    FN: int
-    FP: int
-    TN: int
-    sensitivity: float | None
-    specificity: float | None
-    prevalence: float
-
-
+# The figures and the report are imported late, as they load matplotlib.
 @dataclass(frozen=True, repr=False)
-class ReferenceResult:
+class ReferenceResult(Explained):
     """What ``taxosim.reference`` returns: the models, their comparison and the verdict.
 
     Printing it shows what the command prints. Two studies give the gold-standard models only.
@@ -145,11 +30,17 @@ class ReferenceResult:
         The test's summary ``sensitivity`` and ``specificity``. They are corrected for the
         reference's errors only if the verdict is ``"imperfect_reference"``. None if neither
         model fits.
+    ratios : dict or None
+        At that accuracy, the ``positive_likelihood_ratio``, ``negative_likelihood_ratio`` and
+        ``diagnostic_odds_ratio``, each with its ``estimate`` and 95% ``interval``.
     random_effects : RandomEffects
         The verdict's two models, ``gold_standard`` and ``imperfect_reference``: estimates, such
         as ``sensitivity`` and ``sd_sensitivity``, and 95% ``intervals``.
     random_effects_difference : RandomEffectsDifference or None
         The test between them: ``g2`` and its calibrated ``p``.
+    mediocre_p : dict or None
+        The one-sided p of a reference whose ``sensitivity``, or whose ``specificity``, is .90 or
+        less. A gold standard needs both below .05.
     what_if : list of WhatIf
         The summary accuracy if the reference were 95% or 90% accurate.
     regions : Regions
@@ -174,6 +65,8 @@ class ReferenceResult:
         Each study's counts, and its accuracies if the reference is taken for the truth.
     source : str
         Where the counts came from.
+    where, by, subgroup : str or None
+        The condition that chose the rows, the column that split them, and its value here.
     warnings : list of str
         What to know before trusting the verdict.
 
@@ -188,29 +81,9 @@ class ReferenceResult:
     'reference.html'
     """
 
-    verdict: ReferenceVerdict
-    reason: str
-    accuracy: dict[str, float] | None
-    random_effects: RandomEffects
-    random_effects_difference: RandomEffectsDifference | None
-    what_if: list[WhatIf]
-    regions: Regions
-    paper_verdict: ReferenceVerdict
-    paper_reason: str
-    paper_accuracy: dict[str, float] | None
-    gold_standard: FittedModel
-    imperfect_reference: FittedModel | None
-    difference: Difference | None
-    prevalence_p: float
-    power: list[Power]
-    detectable_accuracy: float | None
-    studies: list[DiagnosticStudy]
-    source: str
-    warnings: list[str]
-
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as ``taxosim reference --json`` prints them."""
-        return asdict(self)
+        return as_dict(self)
 
     def plot(self) -> "Figure":
         """The studies in ROC space with their summary, and their accuracies against prevalence."""
@@ -231,6 +104,4 @@ class ReferenceResult:
         return save_reference(self, folder)
 
     def __repr__(self) -> str:
-        from taxosim.reference_standard.summary import summary
-
-        return "\n".join([summary(self), *(f"Warning: {line}" for line in self.warnings)])
+        return with_warnings(summary(self), self.warnings)

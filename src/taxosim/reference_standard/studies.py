@@ -1,15 +1,20 @@
 """Diagnostic studies from a user's table or from one of the examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from taxosim.errors import InputError
-from taxosim.files import find_column, labels, numbers, origin, place, read_table
-from taxosim.reference_standard.models.model import CELLS, Array
+from taxosim.files import find_column, numbers, origin, place, read_table
+from taxosim.files.columns import listing
+from taxosim.options import named
+from taxosim.reference_standard import layout, rows
+from taxosim.reference_standard.models.decision import TooFew, check_margins
+from taxosim.reference_standard.models.model import Array
 from taxosim.reference_standard.options import ReferenceOptions
+from taxosim.text import first_few
 
 EXAMPLES = {path.stem: path for path in sorted(Path(__file__).with_name("examples").glob("*.csv"))}
 """The paper's two data sets."""
@@ -26,31 +31,85 @@ class StudyCounts:
     names: list[str]
     counts: Array
     notes: list[str]
+    where: str | None
+    by: str | None = None
+    subgroup: str | None = None
 
 
-def read_studies(options: ReferenceOptions) -> StudyCounts:
-    """One study from each row, with the columns TP, FN, FP, TN and perhaps ``study``."""
+def read_studies(options: ReferenceOptions) -> list[StudyCounts]:
+    """One study from each chosen row: a single set of them, or one for each subgroup."""
+    table, source = _read(options)
+    roles, notes = layout.find_roles(table, options.columns), list(origin(table).notes)
+    if options.where is not None:
+        table = rows.matching(table, options.where, notes)
+    by = None if options.by is None else find_column(table, options.by)
+    if by is None and not options.pool and (by := layout.column_of_tests(table, roles)):
+        notes.append(
+            f"Column {by!r} seems to tell several tests apart, so each has its own analysis. If "
+            f"all rows are separate studies of one test, use {named('pool', True)}."
+        )
+    if by is None:
+        sets = [_studies(table, roles, source, options)]
+    else:
+        sets = []
+        for name, part in rows.split(table, by, notes).items():
+            try:
+                sets.append(replace(_studies(part, roles, source, options), by=by, subgroup=name))
+            except TooFew as error:
+                notes.append(f"Subgroup {name!r} is left out. {error}")
+            except InputError as error:
+                raise InputError(f"In subgroup {name!r}: {error}") from None
+        if not sets:
+            raise InputError(f"No subgroup can be analysed. {' '.join(notes[:3])}")
+    return [replace(each, notes=notes + each.notes) for each in sets]
+
+
+def _read(options: ReferenceOptions) -> tuple[pd.DataFrame, str]:
+    def refuse_early(start: pd.DataFrame) -> None:
+        if options.where is None and options.by is None:
+            _check_number(start)
+
     source = options.data
     example = isinstance(source, str) and source.lower() in EXAMPLES and not Path(source).is_file()
     file = EXAMPLES[str(source).lower()] if example else source
-    table = read_table(file, sheet=options.sheet, decimal=options.decimal, preview=_check_number)
-    name = f"the example {source}" if example else origin(table).name
-    try:
-        columns = [find_column(table, cell) for cell in CELLS]
-    except InputError as error:
-        raise InputError(f"{error} Each study needs a row with {', '.join(CELLS)}.") from None
+    table = read_table(file, sheet=options.sheet, decimal=options.decimal, preview=refuse_early)
+    return table, f"the example {source}" if example else origin(table).name
+
+
+def _studies(
+    table: pd.DataFrame, roles: dict[str, str], source: str, options: ReferenceOptions
+) -> StudyCounts:
     _check_number(table)
     if len(table) < 2:
-        raise InputError(
-            f"{name} has {'1 study' if len(table) else 'no studies'}. Judging the reference takes "
-            "at least three. With two, only the gold-standard model can be tested."
+        raise TooFew(
+            f"There {'is 1 study' if len(table) else 'are no studies'} to analyse. Judging the "
+            "reference takes at least three. With two, only the gold-standard model can be tested."
         )
-    counts = np.column_stack([_counts(table, column) for column in columns])
+    counts = np.hstack([_cells(table, roles, total) for total in layout.TOTALS])
     if (empty := counts.sum(axis=1) == 0).any():
         where = place(table, table.index[int(empty.argmax())])
         raise InputError(f"{where}: the study is empty, as all four counts are 0. Delete the row.")
-    names = _names(table)
-    return StudyCounts(name, names, counts, [*origin(table).notes, *_repeats(names, counts)])
+    check_margins(counts)
+    given = layout.study_names(table, roles)
+    notes = [] if options.pool else _check_one_test(table, roles, given)
+    names = [name or f"Study {number}" for number, name in enumerate(given, 1)]
+    return StudyCounts(source, names, counts, notes + _repeats(names, counts), options.where)
+
+
+def _check_one_test(table: pd.DataFrame, roles: dict[str, str], names: list[str]) -> list[str]:
+    """Refuse rows that plainly hold several tests, and note a few studies that repeat."""
+    twice = listing(dict.fromkeys(layout.repeated(names)), 3)
+    remedy = f"Keep one test with {named('where')}, or analyse each with {named('by')}."
+    column = layout.column_of_tests(table, roles)
+    if column or layout.is_stacked(names):
+        sign = f"column {column!r} tells them apart" if column else f"studies repeat: {twice}"
+        raise InputError(
+            f"The rows seem to hold several tests, as {sign}. {remedy} If all rows are separate "
+            f"studies of one test, use {named('pool', True)}."
+        )
+    if not twice:
+        return []
+    return [f"Rows with the same name count as separate studies of one test: {twice}."]
 
 
 def _check_number(table: pd.DataFrame) -> None:
@@ -59,6 +118,21 @@ def _check_number(table: pd.DataFrame) -> None:
             f"{origin(table).name} has more rows than the limit of {MAX_STUDIES} studies. "
             "A row is a study's 2 × 2 table, not a case."
         )
+
+
+def _cells(table: pd.DataFrame, roles: dict[str, str], total: str) -> Array:
+    """The two counts of this total, (k, 2). One that has no column is the rest of it."""
+    cells = layout.TOTALS[total]
+    found = {role: _counts(table, roles[role]) for role in (*cells, total) if role in roles}
+    if total in found:
+        known = [cell for cell in cells if cell in found]
+        rest = found[total] - sum(found[cell] for cell in known)
+        if (wrong := rest < 0 if len(known) == 1 else rest != 0).any():
+            where = place(table, table.index[int(wrong.argmax())], roles[total])
+            problem = f"is less than {known[0]}" if len(known) == 1 else "is not their sum"
+            raise InputError(f"{where}: the total of {' and '.join(cells)} {problem}.")
+        found = dict.fromkeys(cells, rest) | found
+    return np.column_stack([found[cell] for cell in cells])
 
 
 def _counts(table: pd.DataFrame, column: str) -> Array:
@@ -76,19 +150,10 @@ def _counts(table: pd.DataFrame, column: str) -> Array:
     return values
 
 
-def _names(table: pd.DataFrame) -> list[str]:
-    named = [name for name in table.columns if name.casefold() in ("study", "row name")]
-    if named:
-        given = labels(table, named[-1]).tolist()
-    else:
-        given = [label if isinstance(label, str) else "" for label in table.index]
-    return [name or f"Study {number}" for number, name in enumerate(given, 1)]
-
-
 def _repeats(names: list[str], counts: Array) -> list[str]:
     first: dict[tuple[float, ...], int] = {}
     pairs = [(first.setdefault(tuple(row), i), i) for i, row in enumerate(counts.tolist())]
     same = [f"{names[i]!r} and {names[j]!r}" for i, j in pairs if i != j]
     if not same:
         return []
-    return [f"Studies with the same counts, perhaps entered twice: {'; '.join(same[:5])}."]
+    return [f"Studies with the same counts, perhaps entered twice: {first_few(same, 5, '; ')}."]

@@ -81,15 +81,24 @@ def boundary_p(g2: float) -> float:
     return 1.0 if g2 == 0 else float(chdtrc(1, g2) / 2 + chdtrc(2, g2) / 4)
 
 
-def decide(counts: Array) -> Decision:
-    """Fit and compare the models on (k, 4) counts of two or more studies."""
+class TooFew(InputError):
+    """The studies are too few, or lack cases of one kind. Such a subgroup is left out."""
+
+
+def check_margins(counts: Array) -> None:
+    """Refuse studies in which the reference gives only one result."""
     for first, result in [(0, "positive"), (2, "negative")]:
         if not counts[:, first : first + 2].any():
             names = " and ".join(CELLS[first : first + 2])
-            raise InputError(
+            raise TooFew(
                 f"No study has a case that the reference calls {result} ({names} are all 0), "
                 "so the test's accuracy cannot be estimated."
             )
+
+
+def decide(counts: Array) -> Decision:
+    """Fit and compare the models on (k, 4) counts of two or more studies."""
+    check_margins(counts)
     gold = fit_gold_standard(counts)
     if len(counts) < 3:
         return Decision(gold, None)

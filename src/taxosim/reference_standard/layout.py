@@ -1,0 +1,127 @@
+"""Which of a table's columns hold the counts, name the studies, and tell several tests apart."""
+
+import re
+from collections.abc import Mapping
+
+import pandas as pd
+
+from taxosim.errors import InputError, unknown
+from taxosim.files import find_column, holds_numbers, labels
+from taxosim.files.columns import plain
+from taxosim.options import named
+from taxosim.reference_standard.models.model import CELLS
+
+TOTALS = {"diseased": ("TP", "FN"), "healthy": ("FP", "TN")}
+"""A total can stand for either of its two cells."""
+_ROLES = {role.casefold(): role for role in (*CELLS, *TOTALS, "study")}
+_STUDY = ("study", "studyid", "studyname", "author", "authors", "firstauthor")
+_TEST = ("test", "indextest", "testname")
+
+
+def find_roles(table: pd.DataFrame, given: str | Mapping[str, str] | None) -> dict[str, str]:
+    """The column of each cell or total, and that of the study if the user or its name says so."""
+    roles: dict[str, str] = {}
+    for key, name in _pairs(given):
+        if (role := _ROLES.get(key.strip().casefold())) is None:
+            problem = unknown("name", key.strip(), _ROLES.values())
+            raise InputError(f"In {named('columns')}: {problem}")
+        if role in roles:
+            raise InputError(f"{named('columns')} gives {role} twice.")
+        roles[role] = find_column(table, name)
+    for total, cells in TOTALS.items():
+        spare = total in roles
+        for cell in (cell for cell in cells if cell not in roles):
+            try:
+                roles[cell] = find_column(table, cell)
+            except InputError as error:
+                if not spare:
+                    raise InputError(
+                        f"{error} Each study needs a row with {', '.join(CELLS)}. Give other "
+                        f"names as in {named('columns', f'{cell}=NAME')}."
+                    ) from None
+                spare = False
+    for column in roles.values():
+        if len(both := [role for role in roles if roles[role] == column]) > 1:
+            raise InputError(
+                f"Column {column!r} cannot be both {both[0]} and {both[1]}. Give each its own in "
+                f"{named('columns')}."
+            )
+    if "study" not in roles and (study := _called(table, _STUDY)):
+        roles["study"] = study
+    return roles
+
+
+def _pairs(given: str | Mapping[str, str] | None) -> list[tuple[str, str]]:
+    if isinstance(given, Mapping):
+        return [(str(key), str(name)) for key, name in given.items()]
+    if given is None:
+        return []
+    if not isinstance(given, str) or "=" not in given:
+        raise InputError(f"{named('columns')} takes pairs such as TP=a,FN=b, not {given!r}.")
+    parts = (part.partition("=") for part in re.split(r",(?=[^,]*=)", given))
+    return [(key, name) for key, _, name in parts]
+
+
+def _called(table: pd.DataFrame, names: tuple[str, ...]) -> str | None:
+    """The column with the earliest of these names, in whatever case and punctuation."""
+    columns = {re.sub(r"[\W_]", "", column.casefold()): column for column in table.columns}
+    return next((columns[name] for name in names if name in columns), None)
+
+
+def study_names(table: pd.DataFrame, roles: dict[str, str]) -> list[str]:
+    """From the study's column, a text index, or the first text column that tells all rows apart.
+
+    Names that repeat get their years. A study without a name is "".
+    """
+    if "study" in roles:
+        names: list[str] = labels(table, roles["study"]).tolist()
+    elif any(isinstance(label, str) for label in table.index):
+        names = [label if isinstance(label, str) else "" for label in table.index]
+    else:
+        distinct = (each for each in _texts(table) if all(each) and not repeated(each))
+        return next(distinct, [""] * len(table))
+    if repeated(names) and (column := _called(table, ("year",))):
+        dated = zip(names, labels(table, column), strict=True)
+        return [f"{name} {year}" if name and year not in name else name for name, year in dated]
+    return names
+
+
+def _texts(table: pd.DataFrame) -> list[list[str]]:
+    return [
+        labels(table, each).tolist() for each in table.columns if not holds_numbers(table, each)
+    ]
+
+
+def repeated(names: list[str]) -> list[str]:
+    """The name of each row that shares it with another."""
+    shared = pd.Index(map(plain, names)).duplicated(keep=False)
+    return [name for name, twice in zip(names, shared, strict=True) if name and twice]
+
+
+def is_stacked(names: list[str]) -> bool:
+    """Whether most rows share their study with another, as they do with several tests."""
+    return len(repeated(names)) > len(names) / 2
+
+
+def column_of_tests(table: pd.DataFrame, roles: dict[str, str]) -> str | None:
+    """The column that says which of several tests a row is about.
+
+    It is called ``test``, or it tells apart the rows of each study where those are stacked.
+    """
+    others = table.drop(columns=list(roles.values()))
+    values = {str(each): list(map(plain, labels(table, each))) for each in others.columns}
+    if (column := _called(others, _TEST)) and len(set(values[column]) - {""}) > 1:
+        return column
+    names = study_names(table, roles)
+    # Of two crossed columns without a telling name, the studies are the one with more values.
+    studies = names if any(names) else max(_texts(others), key=lambda x: len(set(x)), default=names)
+    if not is_stacked(studies):
+        return None
+    apart = [
+        column
+        for column, own in values.items()
+        if all(own)
+        and len(set(own)) <= len(table) / 2
+        and len(set(zip(map(plain, studies), own, strict=True))) == len(table)
+    ]
+    return min(apart, key=lambda column: len(set(values[column])), default=None)

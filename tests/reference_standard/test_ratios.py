@@ -40,7 +40,8 @@ def test_a_test_that_misses_nobody_has_an_infinite_odds_ratio():
     result = assess([30, 20], 0, [10, 12], [90, 88])
     odds, negative = (result.ratios[name] for name in list(result.ratios)[:0:-1])
     assert (odds.estimate, odds.interval[1]) == (None, None)
-    assert 20 < odds.interval[0] < 200
+    se = result.random_effects.gold_standard.intervals["sensitivity"][0]
+    assert odds.interval[0] == pytest.approx(se / (1 - se) * 178 / 22, rel=0.05)
     assert (negative.estimate, negative.interval[0]) == (0, 0)
     assert "∞ [" in str(result)
     json.dumps(result.to_dict(), allow_nan=False)

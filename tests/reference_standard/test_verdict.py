@@ -82,6 +82,12 @@ def test_no_gold_standard_is_declared_while_a_reference_of_90_fits():
     assert result.verdict == "undetermined"
 
 
+def test_the_papers_gold_standard_could_be_missing_a_tenth_of_the_cases():
+    result = taxosim.reference("audit")
+    assert (result.verdict, result.paper_verdict) == ("undetermined", "gold_standard")
+    assert not result.what_if[3].ruled_out
+
+
 def test_a_reference_cannot_call_more_healthy_cases_positive_than_it_calls_at_all():
     result = taxosim.reference("audit")
     assert min(study.prevalence for study in result.studies) < 0.05

@@ -48,7 +48,7 @@ def save_subgroups(
     links = {}
     for number, name in enumerate(results, 1):
         # A label may hold anything, so only its plain letters go into a folder's name.
-        links[name] = f"{number}-{re.sub('[^a-z0-9]+', '-', name.lower())}"[:40].rstrip("-")
+        links[name] = re.sub("[^a-z0-9]+", "-", f"{number} {name.lower()}")[:40].rstrip("-")
     for part in ("", *links.values()):
         check_folder(Path(folder, part), REFERENCE)
     for name, result in results.items():

@@ -73,6 +73,7 @@ def test_bad_options_get_a_message(absent, options, message):
     ("columns", "first"),
     [
         ({"notes": list("uvwxyz"), "Study_ID": range(11, 17)}, "11"),
+        ({"setting": list("AAABBB"), "rank": [1, 2, 3] * 2}, "Study 1"),
         ({"Author": list("ABCDEF"), "year": 2001}, "A"),
         ({"Author": AUTHORS * 2, "Year": [2001] * 3 + [2005] * 3}, "Ames 2001"),
         ({"country": ["UK", "US"] * 3, "Quelle": list("ABCDEF")}, "A"),

@@ -106,14 +106,15 @@ def is_stacked(names: list[str]) -> bool:
 def column_of_tests(table: pd.DataFrame, roles: dict[str, str]) -> str | None:
     """The column that says which of several tests a row is about.
 
-    It is called ``test``, or it tells apart the rows of each study where those are stacked.
+    It is called ``test``, or it tells apart the rows of each study where those are stacked,
+    and has no more values than there are studies.
     """
     others = table.drop(columns=list(roles.values()))
     values = {str(each): list(map(plain, labels(table, each))) for each in others.columns}
     if (column := _called(others, _TEST)) and len(set(values[column]) - {""}) > 1:
         return column
     names = study_names(table, roles)
-    # Of two crossed columns without a telling name, the studies are the one with more values.
+    # Where no column is known to name the studies, the text column with the most values may.
     studies = names if any(names) else max(_texts(others), key=lambda x: len(set(x)), default=names)
     if not is_stacked(studies):
         return None
@@ -121,7 +122,7 @@ def column_of_tests(table: pd.DataFrame, roles: dict[str, str]) -> str | None:
         column
         for column, own in values.items()
         if all(own)
-        and len(set(own)) <= len(table) / 2
+        and len(set(own)) <= len(set(studies))
         and len(set(zip(map(plain, studies), own, strict=True))) == len(table)
     ]
     return min(apart, key=lambda column: len(set(values[column])), default=None)

@@ -51,8 +51,8 @@ def reason(result: Record) -> str:
             f"an imperfect reference {p_is(latent.p)}). {ending}"
         )
     opening = (
-        "Allowing for heterogeneity, a test whose accuracy differs between studies, an imperfect "
-        f"reference does not fit significantly better ({test})."
+        "Allowing for differences between studies (heterogeneity), an imperfect reference does not "
+        f"fit significantly better ({test})."
     )
     return f"{opening} {_ruled_out(result, latent, result.mediocre_p)}"
 

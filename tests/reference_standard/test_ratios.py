@@ -41,7 +41,8 @@ def test_a_test_that_misses_nobody_has_an_infinite_odds_ratio():
     odds, negative = (result.ratios[name] for name in list(result.ratios)[:0:-1])
     assert (odds.estimate, odds.interval[1]) == (None, None)
     se = result.random_effects.gold_standard.intervals["sensitivity"][0]
-    assert odds.interval[0] == pytest.approx(se / (1 - se) * 178 / 22, rel=0.05)
+    # The specificity's error adds a little to the sensitivity's.
+    assert 0.9 < odds.interval[0] / (se / (1 - se) * 178 / 22) < 1
     assert (negative.estimate, negative.interval[0]) == (0, 0)
     assert "∞ [" in str(result)
     json.dumps(result.to_dict(), allow_nan=False)

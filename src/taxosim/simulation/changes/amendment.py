@@ -180,7 +180,7 @@ def _check_design(
         why = "The design of a run that was begun in format 1 cannot change."
     elif unexplained or design.factors.keys() - new.factors.keys():
         why = "A run can take new levels, but its factors cannot change: they decide its random "
-        why += f"numbers.{_advice_on_constants(old, new, unexplained)}"
+        why += f"numbers.{_advice_on_constants(old, new, unexplained) if unexplained else ''}"
     elif old.shard.count > 1:
         why = "The design of a shard cannot change: merge the shards first."
     elif any(design.stream_name(a) != new.stream_name(b) for a, b in enumerate(cells) if b >= 0):
@@ -188,7 +188,7 @@ def _check_design(
     parts = ("design", "exclude", "paired", "was_constant") if why else ()
     of_design = [x for x in found if x[0].partition(".")[0] in parts]
     if refused := [x for x in found if x[0] in ("seed", "streams")] + of_design:
-        raise _refusal(folder, refused, f"{why if of_design else ''} {_another_study()}".strip())
+        raise _refusal(folder, refused, f"{why if of_design else ''}\n{_another_study()}".strip())
 
 
 def _advice_on_constants(old: Manifest, new: Design, names: Collection[str]) -> str:
@@ -205,11 +205,7 @@ def _advice_on_constants(old: Manifest, new: Design, names: Collection[str]) -> 
         f"{n} = {json.dumps(new.value(n, x), ensure_ascii=False)}" for n, x in constants.items()
     )
     line = f"was_constant = {{ {', '.join(levels)} }}"
-    return (
-        f" To keep the stored results, add this line at the top of the spec:\n  {line}\nOr else:"
-        if names
-        else ""
-    )
+    return f" To keep the stored results, add this line at the top of the spec:\n  {line}"
 
 
 def _check_parameters(

@@ -22,7 +22,10 @@ from taxosim.taxometrics.published.comparison import claims_table, figures_table
 
 RESULTS = Path(__file__).parent
 PAPER = ["study1a", "study1b", "study2", "study2_hard", "study3"]
-VERDICT = ["skewed_trait", *(f"verdict_{x}" for x in ("unseen", "items", "junk", "sizes", "two"))]
+VERDICT = [
+    "skewed_trait",
+    *(f"verdict_{x}" for x in ("textbook", "unseen", "items", "junk", "sizes", "two")),
+]
 OTHERS = ["admixture", "reference_standard", "reference_partition"]
 RUNS = PAPER + VERDICT + OTHERS
 WEIGHTED = "weighted_base_rate"

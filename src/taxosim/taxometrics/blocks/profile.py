@@ -84,13 +84,12 @@ class ProfileBlock(_Profiled):
         ccfis = ccfi(fit, fits).T
         profile = self.stored(ccfis)
         peaks = [peak(rates, row) for row in profile]
+        weighed = [*ccfis, ccfis] if self.mean else ccfis
         point = int(streams("random_point").integers(len(rates)))
         return {
             "profile": profile,
             "base_rate_profile": peaks,
-            "base_rate_weighted": [
-                weighted_base_rate(rates, rows) for rows in [*ccfis, *[ccfis] * self.mean]
-            ],
+            "base_rate_weighted": [weighted_base_rate(rates, rows) for rows in weighed],
             "aggregate_ccfi": [
                 aggregates(rates, *each, point) for each in zip(profile, peaks, strict=True)
             ],
@@ -100,10 +99,10 @@ class ProfileBlock(_Profiled):
 class VerdictBlock(_Profiled):
     """What ``taxosim analyze`` does: by default with a profile, else with putative groups.
 
-    Without ``ccfi`` only the probability and the verdict are computed, which is much faster.
+    Without ``ccfi`` the CCFIs still enter the verdict, but are not stored.
     """
 
-    version: ClassVar[int] = 3
+    version: ClassVar[int] = 4
 
     mean: bool = True
     profile: bool = True
@@ -111,24 +110,22 @@ class VerdictBlock(_Profiled):
 
     @property
     def estimates_groups(self) -> bool:
-        return self.ccfi and not self.profile
+        return not self.profile
 
     def outputs(self) -> Sequence[Output]:
-        peak = Output("skew_adjusted_peak", "Height of the skew-adjusted mean profile")
-        ccfis = [
-            self.output("ccfi", "Classic CCFI"),
-            self.output("skew_adjusted_ccfi", "Skew-adjusted CCFI"),
-            *[peak] * self.profile,
-        ]
+        outputs = []
+        if self.ccfi:
+            outputs.append(self.output("ccfi", "Classic CCFI"))
+            outputs.append(self.output("skew_adjusted_ccfi", "Skew-adjusted CCFI"))
+            if self.profile:
+                outputs.append(
+                    Output("skew_adjusted_peak", "Height of the skew-adjusted mean profile")
+                )
         return [
-            *ccfis * self.ccfi,
+            *outputs,
             Output("taxon_probability", "Probability of a taxon"),
             Output("verdict", "Verdict", dtype="str"),
         ]
-
-    def prepare(self) -> None:
-        if self.ccfi:
-            super().prepare()
 
     def _assess(self, data: Any, streams: Streams, evidence: Any = None) -> "Findings":
         from taxosim.taxometrics.method.assessment import Setup, assess
@@ -145,14 +142,14 @@ class VerdictBlock(_Profiled):
 
         x = unpack(data)[0]
         evidence = Evidence(x, quick=True) if x.shape[1] > 2 else None
+        found = self._assess(data, streams, evidence)
         results: dict[str, Any] = {
             "taxon_probability": evidence.probability if evidence else np.nan,
-            "verdict": evidence.label if evidence else "ambiguous",
+            "verdict": found.verdict.label,
         }
         if not self.ccfi:
             return results
-        found, count = self._assess(data, streams, evidence), len(self.procedures) + self.mean
-        adjusted = found.skew_adjusted
+        adjusted, count = found.skew_adjusted, len(self.procedures) + self.mean
         results |= {
             "ccfi": found.classic.ccfi[:count],
             "skew_adjusted_ccfi": adjusted.ccfi[:count] if adjusted else np.full(count, np.nan),

@@ -1,13 +1,36 @@
-"""The verdict in words: why it is what it is, and where the CCFIs say otherwise."""
+"""The verdict's rule. A firm verdict needs the CCFI as well as the probability of a taxon."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
-from taxosim.taxometrics.method.classifier.evidence import TAXON_ABOVE, Evidence, Label
-from taxosim.taxometrics.method.classifier.statistics import FEWEST_CASES
-from taxosim.text import short
+from taxosim.taxometrics.method.classifier.evidence import TAXON_ABOVE, Evidence
+
+Label = Literal["categorical", "dimensional", "ambiguous"]
+Ground = Literal[
+    "ccfi_alone",
+    "two_indicators",
+    "few_cases",
+    "unfamiliar",
+    "taxon",
+    "false_taxa",
+    "ccfi_doubts_taxon",
+    "dimension",
+    "clear_ccfi",
+    "skewed_trait",
+    "no_power",
+    "ccfi_doubts_dimension",
+    "undecided",
+]
+"""The line of the rule that decided."""
 
 LOWER, UPPER = 0.45, 0.55
 """The dual thresholds of Ruscio et al. (2010): from one to the other a CCFI is ambiguous."""
+
+# These were chosen on samples that no reported rate comes from, with the real data in view.
+CONFIRMS_TAXON = 0.51
+CLEAR_CCFI, CLEAR_CCFI_PROBABILITY = 0.40, 0.60
+SKEWED_CCFI, SKEWED_PROBABILITY = 0.42, 0.05
 
 
 def ccfi_label(ccfi: float) -> Label:
@@ -15,18 +38,11 @@ def ccfi_label(ccfi: float) -> Label:
     return "dimensional" if ccfi < LOWER else "categorical" if ccfi > UPPER else "ambiguous"
 
 
-def chance(probability: float) -> str:
-    """A probability in words that claim no certainty."""
-    if 0.01 <= probability <= 0.99:
-        return short(probability, 2)
-    return "below .01" if probability < 0.01 else "above .99"
-
-
 @dataclass(frozen=True)
 class Verdict:
-    """From the ``evidence`` if there is any, and else from the classic mean CCFI.
+    """From the ``classic`` CCFI over all procedures, and from the ``evidence`` if there is any.
 
-    ``withheld`` is for two indicators, where that CCFI errs too often to decide.
+    ``withheld`` is for two indicators, where that CCFI errs too often to decide alone.
     """
 
     classic: float
@@ -37,85 +53,50 @@ class Verdict:
     @property
     def label(self) -> Label:
         """What the data look like."""
-        if self.evidence is not None:
-            return self.evidence.label
-        return "ambiguous" if self.withheld else ccfi_label(self.classic)
+        match self.ground:
+            case "ccfi_alone":
+                return ccfi_label(self.classic)
+            case "taxon":
+                return "categorical"
+            case "dimension" | "clear_ccfi" | "skewed_trait":
+                return "dimensional"
+        return "ambiguous"
+
+    @cached_property
+    def ground(self) -> Ground:
+        """The first line that applies. The simulated checks come last, as they take the time."""
+        if (evidence := self.evidence) is None:
+            return "two_indicators" if self.withheld else "ccfi_alone"
+        if evidence.few_cases:
+            return "few_cases"
+        if evidence.unfamiliar:
+            return "unfamiliar"
+        if evidence.probability > TAXON_ABOVE:
+            # In binary items the CCFI takes a fifth of all taxa for dimensions.
+            if self.classic <= CONFIRMS_TAXON and not evidence.binary:
+                return "ccfi_doubts_taxon"
+            return "taxon" if evidence.tells_dimensions_apart else "false_taxa"
+        if ground := self._for_a_dimension(evidence):
+            return ground if evidence.could_show_a_taxon else "no_power"
+        if evidence.probability < evidence.dimension_below:
+            return "ccfi_doubts_dimension"
+        return "undecided"
+
+    def _for_a_dimension(self, evidence: Evidence) -> Ground | None:
+        probability = evidence.probability
+        if probability < evidence.dimension_below:
+            if self.classic < LOWER:
+                return "dimension"
+            assert self.skew_adjusted is not None
+            if probability < SKEWED_PROBABILITY and self.skew_adjusted < SKEWED_CCFI:
+                return "skewed_trait"
+        if self.classic < CLEAR_CCFI and probability < CLEAR_CCFI_PROBABILITY:
+            return "clear_ccfi"
+        return None
 
     @property
     def leans_categorical(self) -> bool:
-        """Whether the deciding number speaks for a taxon. This needs no simulation."""
+        """Whether the numbers speak for a taxon. This needs no simulation."""
         if self.evidence is None:
             return self.classic > UPPER
         return self.evidence.probability > TAXON_ABOVE
-
-    @property
-    def reason(self) -> str:
-        """Why, in a few sentences."""
-        if self.evidence is None:
-            return self._by_ccfi()
-        return " ".join(filter(None, [_by_evidence(self.evidence), self._disagreement()]))
-
-    def _by_ccfi(self) -> str:
-        lead, said = f"The mean CCFI of {short(self.classic)}", ccfi_label(self.classic)
-        if said == "ambiguous":
-            return f"{lead} lies between .45 and .55: neither structure fits clearly better."
-        if said == "categorical":
-            why = " with two indicators" * self.withheld
-            return f"{lead} is above .55, but a skewed trait could not be ruled out{why}."
-        if self.withheld:
-            return f"{lead} is below .45, but with two indicators that happens to taxa too."
-        return f"{lead} is below .45: one dimension fits best."
-
-    def _disagreement(self) -> str:
-        ccfis = {"classic": self.classic, "skew-adjusted": self.skew_adjusted}
-        said = {name: ccfi_label(ccfi) for name, ccfi in ccfis.items() if ccfi is not None}
-        sentences = []
-        for label in ("categorical", "dimensional"):
-            names = [name for name in said if said[name] == label != self.label]
-            if not names:
-                continue
-            which = " and ".join(f"the {name} CCFI ({short(ccfis[name] or 0)})" for name in names)
-            why = _WHY[label, "classic" if names == ["classic"] else names[-1]]
-            verb = "point" if names[1:] else "points"
-            sentences.append(f"T{which[1:]} {verb} to {_THING[label]}, {why}.")
-        return " ".join(sentences)
-
-
-_THING = {"categorical": "a taxon", "dimensional": "a dimension"}
-_WHY = {
-    ("categorical", "classic"): "as it often does when a trait is skewed",
-    ("categorical", "skew-adjusted"): "which a flat trait or a few odd cases can also cause",
-    ("dimensional", "classic"): "as it can for a taxon in coarse scores or with ill-chosen groups",
-    ("dimensional", "skew-adjusted"): "which is common for small or weak taxa and in coarse scores",
-}
-
-
-def _by_evidence(evidence: Evidence) -> str:
-    lead = f"The probability of a taxon is {chance(evidence.probability)}"
-    match evidence.doubt:
-        case "few_cases":
-            return f"{lead}, but it is not to be trusted with fewer than {FEWEST_CASES} cases."
-        case "unfamiliar":
-            return f"{lead}, but these data are unlike nearly all that its model was trained on."
-        case "undecided":
-            return (
-                f"{lead}. With these data a dimension needs less than "
-                f"{short(evidence.dimension_below, 2)}, and a taxon more than "
-                f"{short(TAXON_ABOVE, 2)}."
-            )
-        case "no_power":
-            return f"{lead}, but these data would often miss even a clear taxon: none is ruled out."
-    if evidence.label == "dimensional":
-        return f"{lead}. {_ruled_out(evidence)}"
-    rate = f"{100 * evidence.false_taxon_rate:g}% of simulated dimensions like these data"
-    return f"{lead}, {'but' if evidence.doubt else 'and'} {rate} were taken for taxa."
-
-
-def _ruled_out(evidence: Evidence) -> str:
-    found = [
-        f"{each.separation:.1f} at {short(each.base_rate, 2)}"
-        for each in evidence.detectable
-        if each.separation is not None
-    ]
-    listed = ", ".join([found[0].replace(" at ", " at a base rate of "), *found[1:]])
-    return f"That rules out taxa with a separation from about {listed}, but no closer ones."

@@ -1,7 +1,7 @@
-"""What one data set shows, what it could have shown, and the verdict that follows."""
+"""The probability of a taxon in one data set, and what these data could have shown."""
 
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from taxosim.taxometrics.method.classifier.statistics import (
     statistics_of,
 )
 from taxosim.taxometrics.method.indicators import canonical_order
-
-Label = Literal["categorical", "dimensional", "ambiguous"]
-Doubt = Literal["few_cases", "unfamiliar", "undecided", "false_taxa", "no_power"]
 
 TAXON_ABOVE = 0.80
 """This and ``Evidence.dimension_below`` were chosen on samples that no reported rate comes from."""
@@ -53,7 +50,9 @@ class Evidence:
         self._x, self._quick = np.ascontiguousarray(x[canonical_order(x)].T), quick
         found = statistics_of(self._x[None])
         self.probability = float(bundled().probability(found)[0])
-        self._unfamiliar = bundled().is_unfamiliar(found)[0] or found[0, SD_OF_R] > _MOST_SD_OF_R
+        self.few_cases = len(x) < FEWEST_CASES
+        self.binary = bool(((x == x.min(axis=0)) | (x == x.max(axis=0))).all())
+        self.unfamiliar = bundled().is_unfamiliar(found)[0] or found[0, SD_OF_R] > _MOST_SD_OF_R
         # The less the data can show, the more taxa get a middling probability.
         self.dimension_below = min(0.24, len(x) * float(found[0, MEAN_R]) / 650)
         self._simulated: dict[tuple[float, float], tuple[float, float]] = {}
@@ -95,34 +94,21 @@ class Evidence:
         return Detectable(base_rate, least, float(np.interp(least, SEPARATIONS, validities)))
 
     @cached_property
-    def doubt(self) -> Doubt | None:
-        """What stands in the way of a firm verdict, if anything does."""
-        if self._x.shape[1] < FEWEST_CASES:
-            return "few_cases"
-        if self._unfamiliar:
-            return "unfamiliar"
-        if self.probability > TAXON_ABOVE:
-            return None if self._dimensions_stand_out() else "false_taxa"
-        if self.probability >= self.dimension_below:
-            return "undecided"
-        return None if any(map(self._taxa_stand_out, _EASIEST_FIRST)) else "no_power"
-
-    def _dimensions_stand_out(self) -> bool:
-        for count in (_GLANCE, BATCH) * self._quick:
+    def tells_dimensions_apart(self) -> bool:
+        """Whether few enough dimensions like these data would pass for taxa."""
+        for count in (_GLANCE, BATCH) if self._quick else ():
             called = self._lookalikes.dimensions(0, count) > TAXON_ABOVE
             if called.sum() <= (count - _GLANCE) // 8:
                 return True
         return self.false_taxon_rate <= MOST_FALSE_TAXA
 
-    def _taxa_stand_out(self, base_rate: float) -> bool:
+    @cached_property
+    def could_show_a_taxon(self) -> bool:
+        """Whether the clearest taxon would be found at some base rate."""
+        return any(map(self._could_show, _EASIEST_FIRST))
+
+    def _could_show(self, base_rate: float) -> bool:
         clearest = base_rate, SEPARATIONS[-1]
         if self._quick and (self._lookalikes.taxa(*clearest, _GLANCE)[0] > TAXON_ABOVE).all():
             return True
         return self._taxa(*clearest)[0] >= WANTED_POWER
-
-    @property
-    def label(self) -> Label:
-        """The verdict."""
-        if self.doubt:
-            return "ambiguous"
-        return "categorical" if self.probability > TAXON_ABOVE else "dimensional"

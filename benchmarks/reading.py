@@ -17,7 +17,7 @@ import rdata
 from benchmarks.timing import seconds
 from taxosim.files import numbers, read_table
 from taxosim.taxometrics.analysis.options import AnalyzeOptions
-from taxosim.taxometrics.analysis.screening.cases import Table
+from taxosim.taxometrics.analysis.screening.table import Table
 
 SCALE = ["Never", "Rarely", "Sometimes", "Often", "Always"]
 

@@ -63,13 +63,19 @@ def call(function):
     return f"({', '.join(first + more)})"
 
 
+def members(thing):
+    """Of a class, with those that it inherits from classes of ours."""
+    ours = [each for each in getattr(thing, "__mro__", ()) if each.__module__.startswith("taxosim")]
+    return {name: value for each in reversed(ours) for name, value in vars(each).items()}
+
+
 def entry(name, earlier):
     thing = taxosim
     for part in name.split("."):
         thing = getattr(thing, part)
     yield f"### `taxosim.{name}{'' if inspect.isclass(thing) else call(thing)}`"
     yield markdown(inspect.getdoc(thing), name, earlier)
-    for member, value in vars(thing).items() if inspect.isclass(thing) else ():
+    for member, value in members(thing).items():
         method = inspect.isfunction(value)
         shown = method or isinstance(value, property | cached_property)
         public = member in SHOWN[name] if name in SHOWN else not member.startswith("_")

@@ -21,7 +21,7 @@ from .taxometrics.analysis.api import analyze as analyze
 from .taxometrics.analysis.artificial import generate as generate
 from .taxometrics.analysis.planning import power as power
 from .taxometrics.analysis.result import AnalysisResult as AnalysisResult
-from .taxometrics.analysis.subgroups import Subgroups as Subgroups
+from .taxometrics.analysis.result import Subgroups as Subgroups
 from .taxometrics.published.comparison import compare as compare
 
 __version__: str

@@ -15,7 +15,7 @@ from taxosim.taxometrics.analysis.options import AnalyzeOptions
 @with_options(AnalyzeOptions)
 def analyze(
     options: dict[str, Any],
-    check: Annotated[bool, typer.Option("--check", help="Print the data check's tables.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Print more tables of the data.")] = False,
     as_json: Json = False,
 ) -> None:
     """Is the latent structure of your data categorical or dimensional?"""
@@ -25,7 +25,7 @@ def analyze(
         # Searching the libraries for garbage as they load would take a sixth of a usual analysis.
         gc.disable()
         from taxosim.pages.formats import one_line
-        from taxosim.taxometrics.analysis import api, subgroups, wording
+        from taxosim.taxometrics.analysis import api, wording
 
         gc.freeze()
         gc.enable()
@@ -37,7 +37,7 @@ def analyze(
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))
     else:
-        print(subgroups.summary(result, text) if "by" in options else text(result))
+        print(wording.subgroups_summary(result, text) if "by" in options else text(result))
     sys.stdout.flush()
     for warning in result.warnings:
         print(f"Warning: {one_line(warning)}", file=sys.stderr)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -76,6 +76,14 @@ class Origin:
     def __deepcopy__(self, memo: object) -> "Origin":
         # pandas would copy all the value labels whenever a column is selected.
         return self
+
+
+def coded(meanings: Mapping[Any, str]) -> dict[float | str, str]:
+    """Value labels by their codes. A number counts as one even if it is stored as text."""
+    return {
+        code.strip() if (value := _as_float(code)) is None else value: label
+        for code, label in meanings.items()
+    }
 
 
 def origin(frame: pd.DataFrame) -> Origin:

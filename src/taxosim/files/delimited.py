@@ -13,7 +13,7 @@ from bs4.dammit import UnicodeDammit
 
 from taxosim.errors import InputError
 from taxosim.files.columns import Origin, is_number
-from taxosim.files.grid import HEAD, Line, table_from_rows
+from taxosim.files.grid import HEAD, Line, Preview, table_from_rows
 from taxosim.files.limits import MAX_BYTES, check_size
 
 _SEPARATORS = "\t;,| "
@@ -21,27 +21,13 @@ _QUOTED = re.compile(rf'(?<![^{_SEPARATORS}\r\n])"((?:[^"]++|"")*+)(?:"|\Z)')
 _GLANCE = 100_000
 
 
-def delimited_start(path: Path, decimal: str | None, header: bool) -> pd.DataFrame | None:
-    """The first rows of a large file. One with too many is refused as soon as that shows."""
-    with path.open("rb") as file:
-        block = file.read(2 * _GLANCE)
-        end = b"\n" if b"\n" in block else b"\r"
-        try:
-            start = read_delimited(path, block.rpartition(end)[0], decimal=decimal, header=header)
-        except InputError:  # perhaps only for being cut off
-            start = None
-        rows = -HEAD  # so many lines may lie above the header
-        while block:
-            rows += block.count(end)
-            check_size(str(path), rows=rows, columns=1 if start is None else start.shape[1])
-            block = file.read(2**20)
-    return start
-
-
 def read_delimited(
-    path: Path, content: bytes, *, decimal: str | None, header: bool
+    path: Path, *, decimal: str | None, header: bool, preview: Preview
 ) -> pd.DataFrame:
-    """The table in a text file with this content."""
+    """The table in a text file."""
+    content = path.read_bytes()
+    height = max(content.count(b"\n"), content.count(b"\r"))
+    check_size(str(path), rows=height - 1)
     text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     del content
     if len(re.findall("[\x00-\x08]", text[:_GLANCE])) > len(text[:_GLANCE]) / 100:
@@ -49,8 +35,6 @@ def read_delimited(
             f"{path} is not a text file. If it is a workbook or an SPSS or Stata file, give it "
             "its own ending (.xlsx, .sav, .dta); otherwise save it as CSV."
         )
-    height = max(text.count("\n"), text.count("\r"))
-    check_size(str(path), rows=height - 1)
     csv.field_size_limit(MAX_BYTES)  # an open answer may be an essay
     separator = _separator(text[:_GLANCE])
     # Where commas separate the fields, the locale's decimal mark is the point.
@@ -59,7 +43,8 @@ def read_delimited(
     # StringIO would take four bytes for each character.
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
     del text
-    return table_from_rows(_rows(lines, separator, path), source, height=height, header=header)
+    rows = _rows(lines, separator, path)
+    return table_from_rows(rows, source, height=height, header=header, preview=preview)
 
 
 def _separator(start: str) -> str:

@@ -5,9 +5,9 @@ Delimited files and workbooks share this part.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -27,22 +27,24 @@ from taxosim.files.columns import (
     tidy,
 )
 from taxosim.files.limits import check_size
+from taxosim.text import counted
 
 HEAD = 200
 """How many rows are searched for the header, the separator and the decimal mark."""
 
 ROW_NAMES = "row name"
 _CELLS_AT_ONCE = 50_000
+_LONG = 2000
+"""Up to so many rows are read too quickly to need a preview."""
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|overall|pooled|mean|average|median|sd|stdev|min(imum)?|max(imum)?):?",
     re.IGNORECASE,
 )
-_QUALTRICS = frozenset(
-    {"startdate", "enddate", "recordeddate", "responseid", "progress", "durationinseconds"}
-)
 
 Line = tuple[int, list[str]]
 """A row's line in the file, counted from 1, and its cells."""
+Preview = Callable[[pd.DataFrame], None]
+"""Gets the first rows of a long table, and may refuse it before the rest is read."""
 
 
 class NoHeader(InputError):
@@ -50,7 +52,12 @@ class NoHeader(InputError):
 
 
 def table_from_rows(
-    rows: Iterable[Line], source: Origin, *, height: int, header: bool = True
+    rows: Iterable[Line],
+    source: Origin,
+    *,
+    height: int,
+    header: bool = True,
+    preview: Preview = lambda start: None,
 ) -> pd.DataFrame:
     """The table among about ``height`` rows, as text, indexed by line."""
     remaining = (row for row in rows if any(map(str.strip, row[1])))
@@ -59,15 +66,25 @@ def table_from_rows(
         raise InputError(f"{source.name} is empty.")
     top = _find_header(head, source.name, source.unit) if header else _insert_header(head)
     (line, first), body = head[top], head[top + 1 :]
-    extra = _further_headers(first, body)
+    extra = _further_headers(first, body) if header else 0
+    if extra:
+        first = _with_items(first, body[0][1])
     further, body = [line for line, _ in body[:extra]], body[extra:]
     names = _told_apart(_column_names(first, body), body)
     check_unique(names, f"{source.name}, {source.unit} {line}")
     check_size(source.name, rows=height - line, columns=len(names))
 
+    shown = shown_mark(cell.strip() for _, cells in body for cell in cells)
+    source = replace(source, decimal=source.decimal if source.declared else shown or source.decimal)
+
     footer: list[Line] = []
-    above = _above_notes(body, remaining, len(names), footer)
-    frame = _gather(_even(above, names, source), names)
+    even = _even(_above_notes(body, remaining, len(names), footer), names, source)
+    start = list(islice(even, _LONG))
+    if len(start) == _LONG:
+        glimpse = _name_columns(_gather(iter(start), names), names)[0]
+        glimpse.attrs[KEY] = source
+        preview(glimpse)
+    frame = _gather(chain(start, even), names)
     if frame.empty:
         raise InputError(f"{source.name} has a header on {source.unit} {line} but no data.")
     frame, notes = _name_columns(frame, names)
@@ -76,13 +93,10 @@ def table_from_rows(
     if top:
         notes.append(_left_out(source, [line for line, _ in head[:top]], "above the header"))
     if further:
-        notes.append(_left_out(source, further, "as a survey tool's further headers"))
+        notes.append(_left_out(source, further, "as further headers"))
     if below:
         notes.append(_left_out(source, below, "as notes or summaries below the data"))
-
-    shown = shown_mark(cell.strip() for _, cells in body for cell in cells)
-    decimal = source.decimal if source.declared else shown or source.decimal
-    data.attrs[KEY] = replace(source, notes=tuple(notes), decimal=decimal)
+    data.attrs[KEY] = replace(source, notes=tuple(notes))
     _refuse_totals(data)
     return data
 
@@ -105,12 +119,20 @@ def _find_header(head: Sequence[Line], name: str, unit: str) -> int:
                 header = position
         elif len(row) == widest or 2 * sum(map(is_number, row)) > widest:
             break
-    if 2 * sum(map(is_word, rows[header])) <= len(rows[header]):
+    if 2 * sum(map(is_word, rows[header])) > len(rows[header]):
+        return header
+    data = f"{unit} {head[header][0]} starts with {rows[header][:4]}"
+    if header:
         raise NoHeader(
-            f"{name} has no header: {unit} {head[header][0]} starts with {rows[header][:4]}. "
-            "Put a row of column names, which are not numbers, above the data."
+            f"{name}: {data}, and has {len(rows[header])} fields. But {unit} "
+            f"{head[header - 1][0]} above it has {counted(len(rows[header - 1]), 'field')}. Give "
+            "each column a name, and put the same separator between the names as between the "
+            "values: one tab, say, and not spaces."
         )
-    return header
+    raise NoHeader(
+        f"{name} has no header: {data}. Put a row of column names, which are not numbers, above "
+        "the data."
+    )
 
 
 def _insert_header(head: list[Line]) -> int:
@@ -123,17 +145,43 @@ def _insert_header(head: list[Line]) -> int:
 
 
 def _further_headers(header: Sequence[str], body: Sequence[Line]) -> int:
-    """Qualtrics puts the questions below the names, and in text files its import IDs below those.
+    """How many rows below the names describe the columns, as survey tools' questions do.
 
-    The questions show by repeating a name, as ``Start Date`` does below ``StartDate``.
+    Such a row has only words, and none that a case has in that column. One of them stands above a
+    column of numbers, or repeats its column's name. Qualtrics marks its last such row.
     """
     for count, (_, cells) in enumerate(body[:2], 1):
         if any(cell.lstrip().startswith('{"ImportId"') for cell in cells):
             return count
-    cells = body[0][1] if body else []
-    pairs = zip(map(_letters, header), map(_letters, cells), strict=False)
-    repeats = any(name == cell and name in _QUALTRICS for name, cell in pairs)
-    return int(repeats and all(map(is_word, _filled(cells))))
+    if len(body) < 2 or any(map(is_number, body[0][1])):
+        return 0
+    columns = zip_longest(header, *(cells for _, cells in body), fillvalue="")
+    words = [(name, cell, below) for name, cell, *below in columns if is_word(cell)]
+    if any(cell in below for _, cell, below in words):
+        return 0
+    return int(
+        any(
+            _letters(name) == _letters(cell) != "" or _mostly_numbers(below)
+            for name, cell, below in words
+        )
+    )
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    return sum(map(is_number, cells)) > sum(map(is_word, cells))
+
+
+def _with_items(header: Sequence[str], second: Sequence[str]) -> list[str]:
+    """A question that spans several columns has the names of its items in the second header."""
+    pairs = [(tidy(name), tidy(item)) for name, item in zip_longest(header, second, fillvalue="")]
+    unnamed = [bool(item and not name) for name, item in pairs] + [False]
+    uses = Counter(chain(*pairs))
+    names = []
+    for at, (name, item) in enumerate(pairs):
+        if item and (unnamed[at] or unnamed[at + 1]):
+            name = item if uses[item] == 1 else f"{item} (column {at + 1})"
+        names.append(name)
+    return names
 
 
 def _letters(cell: str) -> str:

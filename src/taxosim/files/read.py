@@ -1,18 +1,19 @@
 """Reading a user's table, whatever its format."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from taxosim.errors import InputError
 from taxosim.files.columns import KEY, origin, tidy
-from taxosim.files.delimited import delimited_start, read_delimited
-from taxosim.files.grid import check_unique
+from taxosim.files.delimited import read_delimited
+from taxosim.files.grid import Preview, check_unique
 from taxosim.files.limits import check_size
-from taxosim.files.typed import IN_PIECES, R_ENDINGS, read_r
+from taxosim.files.r import R_ENDINGS, read_r
+from taxosim.files.typed import IN_PIECES
 from taxosim.files.workbook import read_workbook
 from taxosim.options import named
 
@@ -21,8 +22,6 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _PREVIEW_BYTES = 4_000_000
 _PREVIEW_CASES = 2000
-
-Preview = Callable[[pd.DataFrame], None]
 
 
 def read_table(
@@ -78,9 +77,7 @@ def _from_file(
             preview(_from_frame(read(path, _PREVIEW_CASES), decimal))
         return _from_frame(read(path, 0), decimal)
     if ending in _TEXT or not ending:
-        if size > _PREVIEW_BYTES and (start := delimited_start(path, decimal, header)) is not None:
-            preview(start)
-        return read_delimited(path, path.read_bytes(), decimal=decimal, header=header)
+        return read_delimited(path, decimal=decimal, header=header, preview=preview)
     endings = ", ".join([*_TEXT, *_WORKBOOKS, *IN_PIECES, *R_ENDINGS])
     raise InputError(f"{path}: {ending} files cannot be read. Save the data as one of {endings}.")
 
@@ -92,7 +89,11 @@ def _from_frame(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     check_size(source.name, rows=len(frame), columns=len(names))
     if names != frame.columns.tolist():
         frame = frame.set_axis(names, axis="columns")
+    frame = frame.copy(deep=False)
+    # Single precision stores 99.9 as 99.9000015, which would match no code and no filter.
+    for name in (name for name in names if str(frame[name].dtype).lower() == "float32"):
+        typed = pa.array(frame[name]).cast(pa.string())
+        frame[name] = typed.cast(pa.float64()).to_numpy(zero_copy_only=False)
     if decimal:
-        frame = frame.copy(deep=False)
         frame.attrs[KEY] = replace(source, decimal=decimal, declared=True)
     return frame

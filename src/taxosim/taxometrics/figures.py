@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from taxosim.pages.figures import COLORS, GREY, WIDTH, figure_style, panels
 from taxosim.taxometrics.method.curves import CurveSet
@@ -22,6 +23,7 @@ _COLORS = (COLORS[1], COLORS[0], *COLORS[2:])
 """Of the ``STRUCTURES``, in their order."""
 _MOST_POINTS = 600
 _MOST_COLORS = 6
+_BINS = 25
 
 
 @figure_style()
@@ -45,7 +47,7 @@ def comparison_figure(
             axes.plot(*_thinned(curves.x, curves.mean()), color="black", label="Data")
             axes.set_xlabel(procedure.axes[0])
             axes.locator_params(axis="x", nbins=5)
-        variant = f" {procedure.variant}" * (titles.count(procedure.title) > 1)
+        variant = f" {procedure.variant}" if titles.count(procedure.title) > 1 else ""
         row[0].set_ylabel(f"{procedure.title}{variant}\n{procedure.axes[1]}")
     for axes, structure in zip(grid[0], shown, strict=True):
         stated = base_rate is not None and structure.name == "categorical"
@@ -105,6 +107,23 @@ def profile_figure(profile: pd.DataFrame, base_rate: float, *, peakless: bool) -
 
 
 @figure_style()
+def histograms_figure(x: Floats, names: list[str]) -> Figure:
+    """A histogram of each column. A few whole scores get a bar each."""
+    figure, all_axes = panels(len(names), columns=4, height=1.6)
+    for axes, name, scores in zip(all_axes, names, x.T, strict=True):
+        edges = np.histogram_bin_edges(scores, _BINS)
+        if (scores % 1 == 0).all():
+            # Bins of whole widths hold equally many possible scores.
+            width = np.ceil((np.ptp(scores) + 1) / (2 * _BINS))
+            edges = scores.min() - 0.5 + width * np.arange(np.ptp(scores) // width + 2)
+        axes.hist(scores, list(edges), color=GREY, edgecolor="white", linewidth=0.3)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.set_title(_short(name, 26))
+    figure.supylabel("Cases")
+    return figure
+
+
+@figure_style()
 def panels_figure(curves: pd.DataFrame) -> Figure:
     """Every single curve of a result's ``panels``, coloured by its input where there are few."""
     own = {name: part for name, part in curves.groupby("procedure", sort=False) if name != "lmode"}
@@ -148,7 +167,7 @@ def sensitivity_figure(table: pd.DataFrame) -> Figure:
     for position, name in enumerate(names):
         look: dict[str, Any] = {"color": COLORS[position], "marker": "s^vD"[position]}
         axes.plot(table[name], rows, linewidth=0, label=TITLES[name], **look)
-    axes.plot(table.ccfi, rows, "o", color="black", markersize=5.5, label="Mean")
+    axes.plot(table.ccfi, rows, "o", color="black", markersize=5.5, label="Overall")
     axes.set_yticks(rows, [_short(choice, 44) for choice in table.choice])
     axes.set(xlim=(0, 1), ylim=(len(table) - 0.5, -0.5), xlabel="CCFI")
     verdicts = axes.secondary_yaxis("right")

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from taxosim.taxometrics.analysis.wording import fit_sentence, groups_phrase, series
+from taxosim.taxometrics.analysis.outcome import Outcome
+from taxosim.taxometrics.analysis.reasons import reason
+from taxosim.taxometrics.analysis.wording import (
+    base_rate_sentence,
+    fit_sentence,
+    groups_phrase,
+    series,
+)
 from taxosim.taxometrics.method.classifier.evidence import BASE_RATES, ROUNDS, SEPARATIONS
 from taxosim.taxometrics.method.classifier.lookalikes import BATCH
 from taxosim.taxometrics.method.procedures import TITLES, chosen
-from taxosim.taxometrics.method.settings import Settings
 from taxosim.text import short
-
-if TYPE_CHECKING:
-    from taxosim.taxometrics.analysis.result import AnalysisResult
 
 REFERENCES = {
     "Grove & Meehl, 1993": "Grove, W. M., & Meehl, P. E. (1993). Simple regression-based "
@@ -49,8 +52,13 @@ class Manuscript(NamedTuple):
         return "\n\n".join(part for name, own in sections for part in [name.capitalize(), *own])
 
 
-def manuscript(result: "AnalysisResult", curves: Settings) -> Manuscript:
-    method = [" ".join(_data(result)), " ".join(_procedures(result, curves))]
+def citation() -> str:
+    """Of this software, in the style of the references."""
+    return f"The taxosim developers. taxosim (Version {version('taxosim')}) [Computer software]."
+
+
+def manuscript(result: Outcome) -> Manuscript:
+    method = [" ".join(_data(result)), " ".join(_procedures(result))]
     results = [" ".join(_check(result)), " ".join(_findings(result))]
     cited = " ".join(method + results)
     return Manuscript(method, results, [own for key, own in REFERENCES.items() if key in cited])
@@ -64,8 +72,10 @@ def _quoted(words: list[str], word: str = "and") -> str:
     return series([f"“{each}”" for each in words], word)
 
 
-def _data(result: "AnalysisResult") -> Iterator[str]:
+def _data(result: Outcome) -> Iterator[str]:
     settings, history = result.settings, result.cases.history
+    if settings["frequency"]:
+        yield f"Each row of the table counted as often as its column {settings['frequency']} said."
     if steps := [f"{count:,} that {why}" for why, count in history.flow.items()]:
         yield f"Of {len(result.cases.complete):,} rows, we left out {series(steps)}."
     names = ", ".join(result.cases.names)
@@ -78,8 +88,9 @@ def _data(result: "AnalysisResult") -> Iterator[str]:
             yield f"{which} {_quoted(scale)} were scored 1 to {len(scale)}."
     if history.codes:
         yield f"We treated {_quoted(history.codes)} as missing."
-    if settings["reverse"]:
-        yield f"Scores on {series(settings['reverse'])} were reversed."
+    for low, high in dict.fromkeys(history.ends.values()):
+        turned = [name for name in settings["reverse"] if history.ends.get(name) == (low, high)]
+        yield f"Scores on {series(turned)} were reversed, on a scale from {low:g} to {high:g}."
     for name, items in settings["sums"].items():
         alpha = float(result.descriptives.alpha[name])
         reliability = f" (Cronbach's α = {short(alpha, 2)})" if alpha <= 1 else ""
@@ -101,8 +112,8 @@ def _data(result: "AnalysisResult") -> Iterator[str]:
         yield f"Each indicator was replaced by its least-squares residual on {series(terms)}."
 
 
-def _procedures(result: "AnalysisResult", curves: Settings) -> Iterator[str]:
-    settings = result.settings
+def _procedures(result: Outcome) -> Iterator[str]:
+    settings, curves = result.settings, result.setup.settings
     procedures = [
         f"{each.title} ({_SOURCES[each.name]}; {each.wording(curves)})" for each in chosen(curves)
     ]
@@ -126,23 +137,27 @@ def _procedures(result: "AnalysisResult", curves: Settings) -> Iterator[str]:
             "that curve's highest point."
         )
     else:
-        how = f", with cases {by_total}" if settings["base_rate"] is not None else ""
+        how = ""
+        if settings["base_rate"] is not None:
+            how = f", with cases {by_total} at a base rate of {short(result.base_rate)}"
         yield f"The putative groups came from {groups_phrase(result)}{how}."
     if power := result.power:
         yield "A skew-adjusted CCFI put a skewed latent dimension in the place of the normal one."
         yield (
-            "The verdict came from the probability of a taxon, which a neural network, trained on "
-            "simulated taxa and dimensions in equal numbers, computed from the indicators' ranks."
+            "The verdict came from the CCFIs together with the probability of a taxon, which a "
+            "neural network, trained on simulated taxa and dimensions in equal numbers, computed "
+            "from the indicators' ranks."
         )
         yield (
-            f"Its errors were estimated from {ROUNDS * BATCH} dimensions of five shapes, and "
+            f"The probability's errors were estimated from {ROUNDS * BATCH} dimensions of five "
+            "shapes, and "
             f"{BATCH} taxa at each of {len(BASE_RATES) * len(SEPARATIONS)} combinations of base "
             f"rate and separation, simulated with {power['cases']:,} cases and the data's ties and "
             "rank correlations."
         )
         yield (
-            "The skew-adjusted CCFI and the probability are taxosim's own, and have not been peer "
-            "reviewed."
+            "The skew-adjusted CCFI, the probability and the verdict's rule are taxosim's own, and "
+            "have not been peer reviewed."
         )
     if result.ccfi_mcse:
         yield "Monte Carlo errors (MCSE) came from resampling the comparison samples."
@@ -154,9 +169,9 @@ def _procedures(result: "AnalysisResult", curves: Settings) -> Iterator[str]:
         )
 
 
-def _check(result: "AnalysisResult") -> Iterator[str]:
+def _check(result: Outcome) -> Iterator[str]:
     check, given = result.check, result.settings["base_rate"] or result.cases.taxon is not None
-    if result.peakless and not given:
+    if result.base_rate_source == "formula" and not given:
         yield (
             "The profile had no real peak, so the data were checked at a base rate of "
             f"{short(result.group_base_rate)}: the mean of the procedures' formulas, or as near "
@@ -191,46 +206,38 @@ def _mean(
 
 def _power(power: dict[str, Any]) -> Iterator[str]:
     least = [
-        f"{each['separation']:.1f} at {short(each['base_rate'], 2)}"
+        f"{each['validity']:.1f} at {short(each['base_rate'], 2)}"
         for each in power["detectable"]
         if each["separation"]
     ]
     yield f"The false-taxon rate on simulated dimensions was {100 * power['false_taxon_rate']:g}%."
     if least:
         yield (
-            "By base rate, the least separation found in 80% of simulated taxa, in SDs of the "
-            f"common factor within groups, was {series(least)}."
+            "By base rate, the least Cohen's d at which 80% of simulated taxa were found was "
+            f"{series(least)}."
         )
     else:
         yield "No kind of simulated taxon was found 80% of the time."
 
 
-def _findings(result: "AnalysisResult") -> Iterator[str]:
+def _findings(result: Outcome) -> Iterator[str]:
     own = [f"{short(v)} for {TITLES[name]}" for name, v in result.ccfi.items() if name != "mean"]
     mean = _mean(result.ccfi, result.ccfi_mcse, result.ccfi_interval)
-    yield f"The CCFI was {series(own)}, with a mean of {mean}."
+    yield f"The CCFI was {series(own)}, and {result.ccfi_definition} was {mean}."
     if adjusted := result.skew_adjusted_ccfi:
         mean = _mean(adjusted, result.skew_adjusted_ccfi_mcse, result.skew_adjusted_ccfi_interval)
-        yield f"The skew-adjusted mean was {mean}."
-    yield f"The verdict was {result.verdict}. {result.reason}"
+        yield f"Its skew-adjusted counterpart was {mean}."
+    yield f"The verdict was {result.verdict}. {reason(result)}"
     if power := result.power:
         yield from _power(power)
-    if result.settings["profile"] and result.verdict == "categorical":
-        interval = result.base_rate_interval
-        yield (
-            f"The base rate was {short(result.base_rate)} by the mean profile's peak"
-            + (f" (95% interval {_range(interval)})" if interval else "")
-            + f", and {short(result.base_rate_estimates['weighted']['mean'])} by taxosim's own "
-            "mean of the profile's base rates, weighted by their fit."
-        )
+    if result.settings["profile"] and (base_rate := base_rate_sentence(result)):
+        yield base_rate
     yield fit_sentence(result)
     if (table := result.sensitivity) is not None and len(others := table.iloc[1:]):
         changed = others[others.verdict != result.verdict]
         listed = series([f"“{row.choice}” ({row.verdict})" for row in changed.itertuples()] or [""])
         yield (
-            f"Under {len(others)} other choices of groups, procedures and indicators, the mean "
-            f"CCFI ran from {_range(others.ccfi)}, and the verdict"
-            + ", which depends on the indicators alone," * bool(result.power)
-            + " was the same"
+            f"Under {len(others)} other choices of groups, procedures and indicators, the "
+            f"CCFI ran from {_range(others.ccfi)}, and the verdict was the same"
             + (f" except for {listed}." if listed else " throughout.")
         )

@@ -34,7 +34,7 @@ _Seed = Annotated[int, Checked("The same seed, the same result.", "S")]
 _Progress = Annotated[bool, Option("Show the progress of long work.", command_line=False)]
 
 _MOST_RESAMPLES = 10_000
-_OF_COLUMNS = ("columns", "sums", "scale", "reverse", "missing", "covariates", "keep")
+_OF_COLUMNS = ("columns", "sums", "scale", "reverse", "range", "missing", "covariates", "keep")
 _data = partial(Option, panel="Indicators", repeated=list)
 _rows = partial(Option, panel="Cases")
 _groups = partial(Option, panel="Groups")
@@ -107,6 +107,15 @@ class DataOptions:
         ),
     ] = None
     reverse: Annotated[Names, _data("Reverse these indicators or items.", "A,B")] = None
+    range: Annotated[
+        str | Iterable[float] | None,
+        Option(
+            "The ends of the answer scale on which to reverse. Default: as the items show.",
+            "LOW,HIGH",
+            panel="Indicators",
+            python="Give a pair, such as ``(1, 5)``.",
+        ),
+    ] = None
     missing: Annotated[
         Codes,
         _data("Codes, words or labels for missing values; COLUMN=CODE for one column.", "99,-9"),
@@ -118,6 +127,12 @@ class DataOptions:
     no_header: Annotated[bool, Option("The file has no names: call them x1, x2, ...")] = False
     where: Annotated[
         str | None, _rows("Keep these rows, as in: age >= 18 and check == 'Agree'.", "EXPR")
+    ] = None
+    first_per: Annotated[
+        str | None, _rows("Keep each person's first row, by the IDs in this column.", "COLUMN")
+    ] = None
+    frequency: Annotated[
+        str | None, _rows("Each row stands for as many cases as this column says.", "COLUMN")
     ] = None
     by: Annotated[str | None, _rows("One analysis for each value of this column.", "COLUMN")] = None
     group: Annotated[
@@ -170,7 +185,14 @@ class AnalyzeOptions(Where, CurveOptions, VariantOptions, FileOptions, ProfileOp
             object.__setattr__(self, name, _rereadable(getattr(self, name)))
         if self.prorate is not None and not self.sums:
             raise InputError(f"{named('prorate')} fills in items, so it goes with {named('sums')}")
-        for name in ("where", "by"):
+        if self.range is not None and not self.reverse:
+            raise InputError(f"{named('range')} goes with {named('reverse')}")
+        if self.first_per is not None and self.frequency is not None:
+            raise InputError(
+                f"{named('first_per')} is for rows of persons, and {named('frequency')} for rows "
+                "of answer patterns: use only one"
+            )
+        for name in ("where", "first_per", "frequency", "by"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise InputError(f"{named(name)} must be text, not a {type(value).__name__}")
         if self.taxon is not None and self.group is None:
@@ -274,6 +296,9 @@ class PowerOptions(_Planned):
     samples: Annotated[
         int, Checked("Data sets of each structure at each size.", "N", limits=(10, 100_000))
     ] = 200
+    comparison_samples: Annotated[
+        int, Checked("Comparison samples for each data set's CCFIs.", "N", limits=(1, 10_000))
+    ] = 10
     seed: _Seed = 1
     out: Annotated[
         str | os.PathLike[str] | None, Option("Write the table and a figure here.", "DIR")

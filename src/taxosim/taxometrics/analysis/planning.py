@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from taxosim.clusters import usable_cores
 from taxosim.options import takes
 from taxosim.pages.folder import Files, check_folder, replacing
 from taxosim.pages.formats import render
@@ -17,7 +18,12 @@ from taxosim.pages.tables import Layout
 from taxosim.progress import Progress
 from taxosim.taxometrics.analysis.artificial import generate
 from taxosim.taxometrics.analysis.options import PowerOptions
+from taxosim.taxometrics.method.assessment import Setup, assess
+from taxosim.taxometrics.method.ccfi import prepare
 from taxosim.taxometrics.method.classifier.evidence import Evidence
+from taxosim.taxometrics.method.indicators import Floats
+from taxosim.taxometrics.method.profile import profile_base_rates
+from taxosim.taxometrics.method.settings import ProfileOptions, Settings
 
 _OUTCOMES = ("correct", "ambiguous", "wrong")
 _FILES = Files(".taxosim-power.json", ("sample_size.csv", "sample_size.pdf", "sample_size.png"))
@@ -52,6 +58,8 @@ def power(options: PowerOptions) -> pd.DataFrame:
     for kind in kinds:
         generate(**asdict(kind))  # what cannot be generated is refused before the long work
     seeds = np.random.default_rng(options.seed).integers(2**63, size=options.samples).tolist()
+    settings = Settings(comparison_samples=options.comparison_samples)
+    prepare(settings, cores=usable_cores())
     rows: list[dict[str, Any]] = []
     total = len(kinds) * len(seeds)
     with closing(Progress("Simulating", visible=options.progress, delay=2)) as progress:
@@ -59,7 +67,7 @@ def power(options: PowerOptions) -> pd.DataFrame:
             counts: Counter[str] = Counter()
             for seed in seeds:
                 x = generate(**asdict(kind) | {"seed": seed}).drop(columns="group")
-                label = Evidence(x.to_numpy(float), quick=True).label
+                label = _verdict(x.to_numpy(float), settings, seed)
                 counts[{kind.structure: "correct", "ambiguous": label}.get(label, "wrong")] += 1
                 progress.update(len(rows) * len(seeds) + counts.total(), total)
             rows.append({"n": kind.n, "structure": kind.structure, **_percentages(counts)})
@@ -74,6 +82,16 @@ def power(options: PowerOptions) -> pd.DataFrame:
     if options.out is not None:
         _save(table, options.out)
     return table
+
+
+def _verdict(x: Floats, settings: Settings, seed: int) -> str:
+    """That of ``analyze`` with its default profile."""
+    usual = ProfileOptions()
+    rates = profile_base_rates(usual.profile_low, usual.profile_high, usual.profile_points)
+    # The data were drawn from this seed itself.
+    rng = np.random.default_rng([seed, 1])
+    setup = Setup(x=x, settings=settings, profile=rates)
+    return assess(setup, rng, evidence=Evidence(x, quick=True)).verdict.label
 
 
 def _percentages(counts: Counter[str]) -> dict[str, float]:

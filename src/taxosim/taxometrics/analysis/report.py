@@ -1,30 +1,26 @@
 """The files of ``taxosim analyze --out``."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
 from taxosim.pages.folder import Files, check_folder
 from taxosim.pages.html import render_page
 from taxosim.pages.saving import save_report
-from taxosim.taxometrics.analysis import check, wording
-from taxosim.taxometrics.analysis.manuscript import manuscript
-
-if TYPE_CHECKING:
-    from taxosim.taxometrics.analysis.result import AnalysisResult
-    from taxosim.taxometrics.analysis.subgroups import Subgroups
+from taxosim.taxometrics.analysis import check, reasons, record, wording
+from taxosim.taxometrics.analysis.manuscript import citation, manuscript
+from taxosim.taxometrics.analysis.outcome import Outcome, overview
 
 
-def save_analysis(result: AnalysisResult, folder: str | os.PathLike[str]) -> Path:
+def save_analysis(result: Outcome, folder: str | os.PathLike[str]) -> Path:
     """Write ``ANALYSIS``, and return the page's path."""
     figures = {
+        "indicators": result.plot_indicators(),
         "curves": result.plot(),
         "panels": result.plot_panels(),
         "profile": result.plot_profile(),
@@ -33,7 +29,7 @@ def save_analysis(result: AnalysisResult, folder: str | os.PathLike[str]) -> Pat
     }
     subgroup = result.cases.history.subgroup
     part = "" if subgroup is None else f": {result.settings['by']} = {subgroup}"
-    paper = manuscript(result, result._setup.settings)
+    paper = manuscript(result)
     page = render_page(
         "taxosim.taxometrics.analysis",
         title=_title(result) + part,
@@ -42,9 +38,15 @@ def save_analysis(result: AnalysisResult, folder: str | os.PathLike[str]) -> Pat
         figures=figures,
         paper=paper,
         wording=wording,
+        reasons=reasons,
+        citation=citation(),
         thresholds=check,
     )
-    texts = {"report.html": page, "result.json": _json(result), "methods.txt": paper.text() + "\n"}
+    texts = {
+        "report.html": page,
+        "result.json": _json(record.as_dict(result)),
+        "methods.txt": paper.text() + "\n",
+    }
     return save_report(folder, ANALYSIS, texts, _data_tables(result), figures)
 
 
@@ -62,7 +64,9 @@ def check_folders(folder: str | os.PathLike[str], subgroups: Iterable[str]) -> l
     return folders
 
 
-def save_subgroups(results: Subgroups, folder: str | os.PathLike[str]) -> Path:
+def save_subgroups(
+    results: Mapping[str, Outcome], left_out: list[str], folder: str | os.PathLike[str]
+) -> Path:
     """A page that compares the subgroups, and a folder with all files of each."""
     folders = check_folders(folder, results)
     for result, own in zip(results.values(), folders, strict=True):
@@ -72,24 +76,31 @@ def save_subgroups(results: Subgroups, folder: str | os.PathLike[str]) -> Path:
         "taxosim.taxometrics.analysis",
         title=f"{_title(first)}, by {first.settings['by']}",
         subgroups=results,
+        overview=overview(results),
+        left_out=left_out,
+        reasons=reasons,
         folders=[own.name for own in folders],
         wording=wording,
     )
-    texts = {"report.html": page, "result.json": _json(results)}
+    texts = {"report.html": page, "result.json": _json(record.subgroups_as_dict(results, left_out))}
     return save_report(
-        folder, ANALYSIS, texts, {"subgroups": results.table.reset_index(allow_duplicates=True)}, {}
+        folder,
+        ANALYSIS,
+        texts,
+        {"subgroups": overview(results).reset_index(allow_duplicates=True)},
+        {},
     )
 
 
-def _title(result: AnalysisResult) -> str:
+def _title(result: Outcome) -> str:
     return f"Taxometric analysis of {Path(result.cases.source.name).name}"
 
 
-def _json(result: AnalysisResult | Subgroups) -> str:
-    return json.dumps(result.to_dict(), indent=2) + "\n"
+def _json(values: dict[str, Any]) -> str:
+    return json.dumps(values, indent=2) + "\n"
 
 
-def _data_tables(result: AnalysisResult) -> dict[str, pd.DataFrame]:
+def _data_tables(result: Outcome) -> dict[str, pd.DataFrame]:
     tables = {
         "curves": pd.concat(result.curves, names=["procedure"]).reset_index(),
         "panels": result.panels,
@@ -108,7 +119,7 @@ def _data_tables(result: AnalysisResult) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def _cases(result: AnalysisResult) -> pd.DataFrame:
+def _cases(result: Outcome) -> pd.DataFrame:
     """Each row's place in the file, its IDs and its group."""
     cases = result.cases
     columns = {"group": result.group.array}
@@ -127,11 +138,10 @@ def _cases(result: AnalysisResult) -> pd.DataFrame:
 ANALYSIS = Files(
     ".taxosim-analysis.json",
     (
-        *("report.html", "result.json", "methods.txt", "cases.csv", "indicators.csv"),
-        "subgroups.csv",
+        *("report.html", "result.json", "methods.txt", "cases.csv", "subgroups.csv"),
         *(
             f"{name}.{end}"
-            for name in ("curves", "panels", "profile", "power", "sensitivity")
+            for name in ("indicators", "curves", "panels", "profile", "power", "sensitivity")
             for end in ("csv", "pdf", "png")
         ),
     ),

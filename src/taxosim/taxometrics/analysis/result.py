@@ -1,53 +1,24 @@
-"""The result of ``taxosim.analyze``."""
+"""What ``taxosim.analyze`` returns: an outcome, with the ways to put it into words and files."""
 
-import math
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from taxosim.taxometrics.analysis import wording
-from taxosim.taxometrics.analysis.check import DataCheck, check_data, describe
+from taxosim.taxometrics.analysis import reasons, record, wording
 from taxosim.taxometrics.analysis.manuscript import manuscript
-from taxosim.taxometrics.analysis.screening.cases import Cases
-from taxosim.taxometrics.method.assessment import Errors, Findings, Index, Setup
-from taxosim.taxometrics.method.ccfi import DataCurves
-from taxosim.taxometrics.method.classifier.evidence import SEPARATIONS
-from taxosim.taxometrics.method.classifier.statistics import MOST_CASES
-from taxosim.taxometrics.method.indicators import Floats, Group, Indicators, canonical_order
-from taxosim.taxometrics.method.procedures import PROCEDURES
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-ByProcedure = dict[str, float]
-"""A number for each procedure that ran, and ``mean``."""
-Interval = tuple[float, float]
-
-_Z_95 = 1.96
-_PLAIN = (
-    *("verdict", "reason", "taxon_probability", "power"),
-    *(
-        f"{index}{end}"
-        for index in ("ccfi", "skew_adjusted_ccfi")
-        for end in ("", "_mcse", "_se", "_interval")
-    ),
-    *("base_rate", "base_rate_estimates", "base_rate_interval", "peakless", "group_base_rate"),
-    *("n", "k", "dropped"),
-)
-"""The attributes that go into ``to_dict`` as they are."""
+from taxosim.taxometrics.analysis.outcome import Outcome, overview
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class AnalysisResult:
+class AnalysisResult(Outcome):
     """What ``analyze`` found. Print it for a summary with the warnings.
 
-    CCFIs and the like are dictionaries with a number for each procedure, and their ``mean``.
+    CCFIs and the like are dictionaries with a number for each procedure, and under ``mean`` the one
+    for all of them.
 
     Attributes
     ----------
@@ -67,285 +38,23 @@ class AnalysisResult:
     >>> result.plot().savefig("curves.pdf")
     """
 
-    settings: dict[str, Any]
-    cases: Cases
-    _setup: Setup
-    _findings: Findings
-    _errors: Errors | None
-    _checked_taxon: Group
-    _notes: list[str]
-    _sensitivity: list[dict[str, Any]] | None = None
+    @classmethod
+    def of(cls, outcome: Outcome) -> Self:
+        return cls(**{field.name: getattr(outcome, field.name) for field in fields(outcome)})
 
-    @cached_property
-    def check(self) -> DataCheck:
-        """The data check, on the user's groups if any were given."""
-        return check_data(self.cases.x, self._checked_taxon, self.cases.names)
+    @property
+    def reason(self) -> str:
+        """Why the verdict is what it is, and what would decide an ambiguous one."""
+        return reasons.reason(self)
 
     @cached_property
     def warnings(self) -> list[str]:
         """What was left out or looks wrong."""
-        return [*self._notes, *wording.cautions(self)]
-
-    @cached_property
-    def descriptives(self) -> pd.DataFrame:
-        """Each indicator's mean and SD by group, its number of ``distinct`` scores, the shares at
-        its ``floor`` and ``ceiling``, and a sum's ``alpha``. Covariates are not taken out.
-        """
-        cases = self.cases
-        return describe(cases.scores, self._checked_taxon, cases.names, cases.items)
-
-    @property
-    def flow(self) -> pd.DataFrame:
-        """From the data's rows to the cases: how many each ``step`` left out, and how many stay."""
-        steps = {"Rows in the data": 0, **self.cases.history.flow}
-        left_out = np.array(list(steps.values()))
-        remaining = len(self.cases.complete) - left_out.cumsum()
-        names = [step[0].upper() + step[1:] for step in steps]
-        return pd.DataFrame({"step": names, "left_out": left_out, "remaining": remaining})
-
-    @cached_property
-    def fit(self) -> pd.DataFrame:
-        """How well each population fits by itself, for each procedure.
-
-        ``ratio`` is the data's distance from its mean curve, over the median of its own samples'.
-        ``p`` is the share of curves that lie as far.
-        """
-        parts = {
-            name: pd.DataFrame(misfit._asdict(), self.settings["procedures"])
-            for name, misfit in sorted(self._findings.diagnostics.misfits.items())
-        }
-        return pd.concat(parts, names=["population", "procedure"])
-
-    @property
-    def sensitivity(self) -> pd.DataFrame | None:
-        """With ``sensitivity=True``, the mean ``ccfi`` and the ``verdict`` for each ``choice``."""
-        return None if self._sensitivity is None else pd.DataFrame(self._sensitivity)
-
-    @property
-    def verdict(self) -> str:
-        """``categorical``, ``dimensional`` or ``ambiguous``."""
-        return self._findings.verdict.label
-
-    @property
-    def reason(self) -> str:
-        """Why the verdict is what it is, and where the CCFIs say otherwise."""
-        return self._findings.verdict.reason
-
-    @property
-    def taxon_probability(self) -> float | None:
-        """From 0 to 1, where both structures are equally likely beforehand. No seed changes it.
-
-        It is None with two indicators, and with ``skew_adjust=False``.
-        """
-        evidence = self._findings.verdict.evidence
-        return None if evidence is None else evidence.probability
-
-    @cached_property
-    def power(self) -> dict[str, Any] | None:
-        """The errors on simulated data with these data's size, ties and correlations.
-
-        ``false_taxon_rate`` is the share of dimensions taken for taxa. For each ``base_rate``,
-        ``detectable`` has the least ``separation`` that is found 80% of the time and the
-        ``validity`` there, or None, and the shares ``found`` at the ``separations``.
-        """
-        if (evidence := self._findings.verdict.evidence) is None:
-            return None
-        return {
-            "false_taxon_rate": evidence.false_taxon_rate,
-            "detectable": [
-                {**each._asdict(), "found": evidence.found(each.base_rate)}
-                for each in evidence.detectable
-            ],
-            "separations": list(SEPARATIONS),
-            "cases": min(self.n, MOST_CASES),
-        }
-
-    @property
-    def n(self) -> int:
-        """The number of complete cases."""
-        return len(self.cases.x)
-
-    @property
-    def k(self) -> int:
-        """The number of indicators."""
-        return len(self.cases.names)
-
-    @property
-    def dropped(self) -> int:
-        """The number of incomplete cases."""
-        return self.cases.dropped
-
-    @property
-    def ccfi(self) -> ByProcedure:
-        """The classic CCFIs; with a profile, its triangular aggregates."""
-        return self._named(self._findings.classic.ccfi)
-
-    @property
-    def skew_adjusted_ccfi(self) -> ByProcedure | None:
-        """The CCFIs with a skewed dimension in the normal one's place."""
-        index = self._findings.skew_adjusted
-        return None if index is None else self._named(index.ccfi)
-
-    @property
-    def ccfi_se(self) -> ByProcedure | None:
-        """Bootstrap standard errors of the classic CCFIs, if ``bootstrap`` was given."""
-        return None if self._errors is None else self._named(self._errors.ccfi[0])
-
-    @property
-    def skew_adjusted_ccfi_se(self) -> ByProcedure | None:
-        """Bootstrap standard errors of the skew-adjusted CCFIs."""
-        if self._errors is None or self.skew_adjusted_ccfi is None:
-            return None
-        return self._named(self._errors.ccfi[1])
-
-    @property
-    def ccfi_mcse(self) -> ByProcedure | None:
-        """Monte Carlo errors of the classic CCFIs: their SD over seeds."""
-        return self._monte_carlo("dimensional")
-
-    @property
-    def skew_adjusted_ccfi_mcse(self) -> ByProcedure | None:
-        """Monte Carlo errors of the skew-adjusted CCFIs."""
-        return self._monte_carlo("skewed")
-
-    @property
-    def ccfi_interval(self) -> dict[str, Interval] | None:
-        """95% bootstrap intervals of the classic CCFIs: 1.96 standard errors to each side."""
-        return _intervals(self.ccfi, self.ccfi_se)
-
-    @property
-    def skew_adjusted_ccfi_interval(self) -> dict[str, Interval] | None:
-        """95% bootstrap intervals of the skew-adjusted CCFIs."""
-        return _intervals(self.skew_adjusted_ccfi, self.skew_adjusted_ccfi_se)
-
-    @property
-    def base_rate_interval(self) -> Interval | None:
-        """The 95% bootstrap interval of the profile's peak, where it has a real one."""
-        if self._errors is None or self._setup.profile is None or self.peakless:
-            return None
-        return _interval(self.base_rate, self._errors.base_rate)
-
-    @property
-    def peakless(self) -> bool:
-        """Whether a profile lacks a real peak. The groups are then not cut at ``base_rate``."""
-        return self._findings.peakless
-
-    @property
-    def group_base_rate(self) -> float:
-        """The taxon's share in ``group``, for which the comparison data are drawn."""
-        return float(self._findings.taxon.mean())
-
-    @property
-    def base_rate(self) -> float:
-        """The putative taxon's share; with a profile, the peak of the classic mean profile."""
-        return self._findings.base_rate
-
-    @property
-    def base_rate_estimates(self) -> dict[str, ByProcedure]:
-        """By each procedure's ``formula``, NaN where undefined; by its ``profile``'s peak; and as
-        the profile's base rates ``weighted`` by their fit.
-        """
-        found = {"formula": self._findings.formula_base_rates}
-        if (peaks := self._findings.classic.peaks) is not None:
-            found["profile"] = peaks
-        if (weighted := self._findings.weighted_base_rates) is not None:
-            found["weighted"] = weighted
-        return {name: self._named(values) for name, values in found.items()}
-
-    @property
-    def group(self) -> "pd.Series[int]":
-        """For each row of the data 2 (taxon), 1 (complement), or missing if it was left out."""
-        return self.cases.coded(self._findings.taxon)
-
-    @cached_property
-    def curves(self) -> dict[str, pd.DataFrame]:
-        """Each procedure's averaged curve, and what each population's samples give there.
-
-        The columns are ``x`` and ``data``, then ``categorical_x``, ``categorical_mean``, ...
-        """
-        tables = {}
-        for key, curves in self._findings.observed.items():
-            columns = {"x": curves.x, "data": curves.mean()}
-            for structure, simulated in sorted(self._findings.simulated.items()):
-                samples = simulated[key]
-                own = {"x": samples.x, "mean": samples.mean(), **samples.band()}
-                columns |= {f"{structure}_{name}": values for name, values in own.items()}
-            points = pd.RangeIndex(1, len(curves.x) + 1, name="point")
-            tables[PROCEDURES[key].name] = pd.DataFrame(columns, index=points)
-        return tables
-
-    @cached_property
-    def panels(self) -> pd.DataFrame:
-        """Every single curve of the data, with its input and output indicators.
-
-        There is a row for each point. ``x`` is the average over the procedure's curves.
-        """
-        x, names, parts = self.cases.x, self.cases.names, []
-        drawn = DataCurves(Indicators(x[canonical_order(x)]), self._setup.settings, panels=True)
-        for key, curves in drawn.observed.items():
-            roles, points = PROCEDURES[key].panel(self.k), len(curves.x)
-            inputs = [" + ".join(names[j] for j in columns) for columns, _ in roles]
-            outputs = [", ".join(names[j] for j in columns) for _, columns in roles]
-            columns = {
-                "procedure": PROCEDURES[key].name,
-                "input": np.array(inputs, object).repeat(points),
-                "output": np.array(outputs, object).repeat(points),
-                "point": np.tile(np.arange(1, points + 1), len(roles)),
-                "x": np.tile(curves.x, len(roles)),
-                "y": curves.y[0].ravel(),
-            }
-            parts.append(pd.DataFrame(columns))
-        return pd.concat(parts, ignore_index=True)
-
-    @property
-    def profile(self) -> pd.DataFrame | None:
-        """The CCFIs by base rate. Its columns are (``classic`` or ``skew_adjusted``, procedure)."""
-        if self._setup.profile is None:
-            return None
-        rates = pd.Index(self._setup.profile, name="base_rate")
-        parts = {
-            name: pd.DataFrame(np.transpose(index.profile), rates, self._labels())
-            for name, index in self._indices().items()
-            if index.profile is not None
-        }
-        return pd.concat(parts, axis="columns")
-
-    def plot(self) -> "Figure":
-        """The data's curves over those of the comparison samples."""
-        from taxosim.taxometrics.figures import comparison_figure
-
-        found = self._findings
-        return comparison_figure(found.observed, found.simulated, self.group_base_rate)
-
-    def plot_panels(self) -> "Figure":
-        """The data's single curves, before averaging."""
-        from taxosim.taxometrics.figures import panels_figure
-
-        return panels_figure(self.panels)
-
-    def plot_power(self) -> "Figure | None":
-        """How often taxa in data like these are found, if there is a ``taxon_probability``."""
-        from taxosim.taxometrics.figures import power_figure
-
-        return None if self.power is None else power_figure(self.power)
-
-    def plot_sensitivity(self) -> "Figure | None":
-        """The CCFIs and the verdict under each other choice, if those were tried."""
-        from taxosim.taxometrics.figures import sensitivity_figure
-
-        return None if (table := self.sensitivity) is None else sensitivity_figure(table)
-
-    def plot_profile(self) -> "Figure | None":
-        """The CCFI profiles, if any were computed."""
-        from taxosim.taxometrics.figures import profile_figure
-
-        if (profile := self.profile) is None:
-            return None
-        return profile_figure(profile, self.group_base_rate, peakless=self.peakless)
+        return wording.warnings(self)
 
     def methods(self) -> str:
         """Text for a paper: the method with every setting, the results, and the references."""
-        return manuscript(self, self._setup.settings).text()
+        return manuscript(self).text()
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the report, figures and tables into a folder, and return the report's path."""
@@ -353,73 +62,59 @@ class AnalysisResult:
 
         return save_analysis(self, folder)
 
-    def in_brief(self) -> dict[str, Any]:
-        """A row for a table that compares analyses: the mean CCFIs, probability and verdict."""
-        return {
-            "ccfi": self.ccfi["mean"],
-            "ccfi_mcse": (self.ccfi_mcse or {}).get("mean"),
-            "skew_adjusted_ccfi": (self.skew_adjusted_ccfi or {}).get("mean"),
-            "taxon_probability": self.taxon_probability,
-            "verdict": self.verdict,
-        }
-
     def to_dict(self) -> dict[str, Any]:
         """Plain values, fit for JSON: what is undefined is None."""
-        check, profile = self.check, self.profile
-        found = {name: getattr(self, name) for name in _PLAIN}
-        found["flow"] = self.flow.to_dict("records")
-        found["fit"] = self.fit.reset_index().to_dict("records")
-        found["descriptives"] = self.descriptives.to_dict("index")
-        found["sensitivity"] = self._sensitivity
-        found["profile"] = None
-        if profile is not None:
-            found["profile"] = {"base_rates": profile.index.tolist()} | {
-                name: {"at_peak": index.at_peak, **pd.DataFrame(profile[name]).to_dict("list")}
-                for name, index in self._indices().items()
-            }
-        found["data_check"] = {
-            **{f"{group}_size": size for group, size in check.sizes.items()},
-            "indicators": check.indicators.to_dict("index"),
-            "correlations": {name: r.to_numpy().tolist() for name, r in check.correlations.items()},
-            "concerns": check.concerns(),
-        }
-        found |= {"warnings": self.warnings, "settings": self.settings}
-        plain: dict[str, Any] = _plain(found | {"version": version("taxosim")})
-        return plain
+        return record.as_dict(self)
 
     def __repr__(self) -> str:
         return "\n".join([wording.summary(self), *(f"Warning: {line}" for line in self.warnings)])
 
-    def _indices(self) -> dict[str, Index]:
-        both = {"classic": self._findings.classic, "skew_adjusted": self._findings.skew_adjusted}
-        return {name: index for name, index in both.items() if index is not None}
 
-    def _monte_carlo(self, dimension: str) -> ByProcedure | None:
-        errors = self._findings.diagnostics.errors.get(dimension)
-        return None if errors is None else self._named(errors)
+class Subgroups(Mapping[str, AnalysisResult]):
+    """What ``analyze`` found with ``by``: each value of that column, as text, maps to its result.
 
-    def _labels(self) -> list[str]:
-        return [*self.settings["procedures"], "mean"]
+    Examples
+    --------
+    >>> data = taxosim.generate("categorical", n=800).assign(site=["north", "south"] * 400)
+    >>> results = taxosim.analyze(data, columns="x*", by="site")
+    >>> list(results), results["north"].n
+    (['north', 'south'], 400)
+    >>> results.table.verdict.tolist()
+    ['categorical', 'categorical']
+    """
 
-    def _named(self, values: Floats) -> ByProcedure:
-        return dict(zip(self._labels(), values.tolist(), strict=True))
+    def __init__(self, results: dict[str, AnalysisResult], left_out: list[str]) -> None:
+        self._results, self._left_out = results, left_out
 
+    def __getitem__(self, value: str) -> AnalysisResult:
+        return self._results[value]
 
-def _interval(value: float, error: float) -> Interval:
-    return max(value - _Z_95 * error, 0.0), min(value + _Z_95 * error, 1.0)
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
 
+    def __len__(self) -> int:
+        return len(self._results)
 
-def _intervals(
-    values: ByProcedure | None, errors: ByProcedure | None
-) -> dict[str, Interval] | None:
-    if values is None or errors is None:
-        return None
-    return {name: _interval(value, errors[name]) for name, value in values.items()}
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each subgroup: ``n``, the CCFIs and the ``verdict``."""
+        return overview(self)
 
+    @property
+    def warnings(self) -> list[str]:
+        """The subgroups that were too small, what concerns all others, and what concerns one."""
+        return wording.subgroup_warnings(self, self._left_out)
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write an overview, and each subgroup's files into a folder. Returns the page's path."""
+        from taxosim.taxometrics.analysis.report import save_subgroups
+
+        return save_subgroups(self, self._left_out, folder)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, fit for JSON. Each result's warnings name any subgroup that is absent."""
+        return record.subgroups_as_dict(self, self._left_out)
+
+    def __repr__(self) -> str:
+        text = wording.subgroups_summary(self)
+        return "\n".join([text, *(f"Warning: {line}" for line in self.warnings)])

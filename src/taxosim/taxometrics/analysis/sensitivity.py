@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from taxosim.errors import InputError
+from taxosim.taxometrics.analysis.assessing import Plan
 from taxosim.taxometrics.analysis.options import AnalyzeOptions
-from taxosim.taxometrics.analysis.result import AnalysisResult
+from taxosim.taxometrics.analysis.outcome import Outcome
+from taxosim.taxometrics.analysis.parallel import Workers
 from taxosim.taxometrics.analysis.screening.cases import Cases
 from taxosim.taxometrics.method.procedures import PROCEDURES, chosen
 from taxosim.taxometrics.method.settings import ProfileOptions, Settings
@@ -16,16 +19,33 @@ BASE_RATES = (0.10, 0.25, 0.50, 0.75)
 _OTHER_FIT = {"nearest": ("grid", "on a common grid"), "grid": ("nearest", "to the nearest point")}
 
 
-def other_choices(
+def with_other_choices(outcome: Outcome, options: AnalyzeOptions, workers: Workers) -> Outcome:
+    """The outcome with a row for each choice, and a note on each that its data do not allow."""
+    rows, notes = [_row("As analysed", outcome)], list(outcome.notes)
+    for choice, cases, changed in _other_choices(outcome.cases, options, outcome.setup.settings):
+        try:
+            plan = Plan(cases, changed)
+        except InputError as error:
+            notes.append(f"The sensitivity analysis lacks {choice!r}: {error}")
+        else:
+            same = outcome.findings.verdict.evidence if cases.names == outcome.cases.names else None
+            rows.append(_row(choice, plan.run(workers, choice, same)))
+    return replace(outcome, other_choices=rows, notes=notes)
+
+
+def _other_choices(
     cases: Cases, options: AnalyzeOptions, settings: Settings
 ) -> Iterator[tuple[str, Cases, AnalyzeOptions]]:
     """Each choice's name, with the cases and the options that make it."""
     plain, k = replace(options, bootstrap=None, sensitivity=False), len(cases.names)
     no_profile = {field.name: field.default for field in fields(ProfileOptions)}
     ungrouped: dict[str, Any] = {"group": None, "taxon": None, "profile": False, **no_profile}
-    for rate in [None] * (not options.profiled) + [r for r in BASE_RATES if r != options.base_rate]:
-        choice = "Profile" if rate is None else f"Base rate {rate:.2f}"
-        yield choice, replace(cases, taxon=None), replace(plain, base_rate=rate, **ungrouped)
+    unnamed = replace(cases, taxon=None)
+    if not options.profiled:
+        yield "Profile", unnamed, replace(plain, base_rate=None, **ungrouped)
+    for rate in (rate for rate in BASE_RATES if rate != options.base_rate):
+        highest = 1 - rate if cases.taxon_scores_lower else rate
+        yield f"Base rate {rate:.2f}", unnamed, replace(plain, base_rate=highest, **ungrouped)
     for own in chosen(settings):
         for other in PROCEDURES.values():
             # With the fewest indicators that a procedure takes, its variants are all the same.
@@ -45,8 +65,8 @@ def other_choices(
         yield f"Without {name}", rest, plain if k > 3 else replace(plain, procedures=None)
 
 
-def sensitivity_row(choice: str, result: AnalysisResult) -> dict[str, Any]:
-    """``ccfi`` is the mean CCFI. Each procedure's own stands under its name."""
+def _row(choice: str, result: Outcome) -> dict[str, Any]:
+    """``ccfi`` is the one over all procedures. Each procedure's own stands under its name."""
     return {
         "choice": choice,
         **result.in_brief(),

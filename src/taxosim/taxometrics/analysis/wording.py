@@ -1,27 +1,72 @@
 """An analysis in words: the short summary, its tables and its cautions."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from taxosim.files.columns import listing
 from taxosim.options import named
 from taxosim.pages.formats import one_line, text_table
+from taxosim.taxometrics.analysis.outcome import Outcome, overview
+from taxosim.taxometrics.analysis.reasons import SAYS, reason
 from taxosim.taxometrics.method.populations import STRUCTURES
 from taxosim.taxometrics.method.procedures import TITLES
-from taxosim.taxometrics.method.verdict import LOWER, UPPER
-
-if TYPE_CHECKING:
-    from taxosim.taxometrics.analysis.result import AnalysisResult
+from taxosim.taxometrics.method.verdict import LOWER, UPPER, ccfi_label
+from taxosim.text import counted, short
 
 _WIDTH = 100
 MISFIT = 0.01
 """A population does not fit if, for any procedure, at most this share of curves lie as far."""
 
 
-def ccfi_table(result: "AnalysisResult") -> pd.DataFrame:
-    """A row for each procedure and their mean, as text. After ± is the Monte Carlo error."""
+def ccfi_sentence(result: Outcome) -> str:
+    """The published index, and what it says by the published thresholds."""
+    ccfi = result.ccfi["mean"]
+    return (
+        f"CCFI = {short(ccfi)}, which {SAYS[ccfi_label(ccfi)]} (below .45 dimensional, above .55 "
+        "categorical)."
+    )
+
+
+def ccfi_note(result: Outcome) -> str:
+    """What the numbers in ``ccfi_table`` are."""
+    settings = result.settings
+    errors = "After ± is the Monte Carlo error, from" if result.ccfi_mcse else "From"
+    return (
+        f"The last row is {result.ccfi_definition}. {errors} "
+        f"{counted(settings['comparison_samples'], 'comparison sample')}; seed {settings['seed']}."
+    )
+
+
+def _titles(result: Outcome) -> dict[str, str]:
+    """A profile's result for all procedures is not the mean of their results."""
+    return TITLES | {"mean": "Overall"} if result.settings["profile"] else TITLES
+
+
+def base_rate_sentence(result: Outcome) -> str | None:
+    """The one base rate. A dimension has none."""
+    if result.verdict == "dimensional" or result.base_rate_source == "formula":
+        return None
+    source = {
+        "given": "as given",
+        "peak": "by the peak of the procedures' mean profile",
+        "weighted": "by the profile's base rates weighted by their fit, as it is highest at an end",
+    }[result.base_rate_source]
+    rate = short(result.base_rate)
+    if interval := result.base_rate_interval:
+        rate += f" (95% interval {short(interval[0])} to {short(interval[1])})"
+    label = result.settings["taxon"]
+    whose = f"The base rate of {label!r}" if result.settings["group"] else "The base rate"
+    if result.verdict == "ambiguous":
+        whose = f"If there is a taxon, {whose.replace('The', 'the', 1)}"
+    return f"{whose} is {rate}, {source}."
+
+
+def ccfi_table(result: Outcome) -> pd.DataFrame:
+    """A row for each procedure and one for them all, as text. After ± is the Monte Carlo error."""
     columns = {}
     for name, ccfis, errors, sampling, intervals in (
         ("", result.ccfi, result.ccfi_mcse, result.ccfi_se, result.ccfi_interval),
@@ -37,31 +82,31 @@ def ccfi_table(result: "AnalysisResult") -> pd.DataFrame:
             key: f"{value:.3f}" + (f" ± {errors[key]:.3f}" if errors else "")
             for key, value in (ccfis or {}).items()
         }
-        its = "its " * bool(name)
+        its = "its " if name else ""
         columns[f"{its}SE"] = {key: f"{value:.3f}" for key, value in (sampling or {}).items()}
         columns[f"{its}95% interval"] = {key: span(ends) for key, ends in (intervals or {}).items()}
     table = pd.DataFrame({name: cells for name, cells in columns.items() if cells})
-    return table.rename(index=TITLES)
+    return table.rename(index=_titles(result))
 
 
 def span(ends: tuple[float, float]) -> str:
     return f"{ends[0]:.3f} to {ends[1]:.3f}"
 
 
-def base_rate_table(result: "AnalysisResult") -> pd.DataFrame:
+def base_rate_table(result: Outcome) -> pd.DataFrame:
     """The estimates of the base rate, as text."""
     headers = {"profile": "peak", "weighted": "weighted", "formula": "formula"}
     estimates = result.base_rate_estimates
     columns = {header: estimates[name] for name, header in headers.items() if name in estimates}
-    return rounded(pd.DataFrame(columns), 3).rename(index=TITLES)
+    return rounded(pd.DataFrame(columns), 3).rename(index=_titles(result))
 
 
 def power_table(power: dict[str, Any]) -> pd.DataFrame:
     """The least taxon that would be found at each base rate, as text."""
     table = pd.DataFrame(power["detectable"]).set_index("base_rate")
-    least = rounded(table[["separation", "validity"]].T, 1)
+    least = rounded(table[["validity", "separation"]].T, 1)
     least = least.rename(columns="base rate {:.2f}".format)
-    return least.rename(index={"validity": "validity (d)"})
+    return least.rename(index={"validity": "Cohen's d"})
 
 
 def power_sentence(power: dict[str, Any]) -> str:
@@ -73,7 +118,7 @@ def power_sentence(power: dict[str, Any]) -> str:
     )
 
 
-def fit_table(result: "AnalysisResult") -> pd.DataFrame:
+def fit_table(result: Outcome) -> pd.DataFrame:
     """A row for each population, as text."""
     fit = result.fit
     cells = [f"{ratio:.1f} (p = {p:.3f})" for ratio, p in zip(fit.ratio, fit.p, strict=True)]
@@ -81,7 +126,7 @@ def fit_table(result: "AnalysisResult") -> pd.DataFrame:
     return table.rename(index={each.name: each.title for each in STRUCTURES})
 
 
-def fitting(result: "AnalysisResult") -> list[str] | None:
+def fitting(result: Outcome) -> list[str] | None:
     """The populations that fit by themselves. None where too few samples were drawn to tell."""
     if MISFIT * (result.settings["comparison_samples"] + 1) < 1:
         return None
@@ -89,7 +134,7 @@ def fitting(result: "AnalysisResult") -> list[str] | None:
     return [str(name) for name, p in lowest.items() if p > MISFIT]
 
 
-def fit_sentence(result: "AnalysisResult") -> str:
+def fit_sentence(result: Outcome) -> str:
     """The absolute fit, in the past tense."""
     if (fits := fitting(result)) is None:
         return "There were too few comparison samples to judge any population's fit by itself."
@@ -104,28 +149,60 @@ def fit_sentence(result: "AnalysisResult") -> str:
     return f"The data's curves were consistent with the {series(fits)} comparison data{but}."
 
 
-def cautions(result: "AnalysisResult") -> list[str]:
-    """Warnings about the result, as against those about reading the data."""
-    found = []
+def warnings(result: Outcome) -> list[str]:
+    """Those from reading the data, and then those about the result."""
+    found = list(result.notes)
     if concerns := result.check.concerns():
         found.append(f"Data check: {'; '.join(concerns)}.")
     if fitting(result) == []:
         found.append(fit_sentence(result))
-    mean, error = result.ccfi["mean"], (result.ccfi_mcse or {}).get("mean", 0)
-    if near := [f"{limit:.2f}" for limit in (LOWER, UPPER) if abs(mean - limit) < 2 * error]:
+    if (fragile := _within_chance(result)) is not None:
         found.append(
-            f"The mean CCFI is within two Monte Carlo errors of {series(near)}, so another seed "
-            f"may put it on the other side. Four times the {named('comparison_samples')} about "
-            "halve that error."
+            f"{fragile}. Four times the {named('comparison_samples')} about halve that error."
         )
     return found
+
+
+def _within_chance(result: Outcome) -> str | None:
+    verdict = result.findings.verdict
+    error = 2 * (result.ccfi_mcse or {}).get("mean", 0)
+    adjusted_error = 2 * (result.skew_adjusted_ccfi_mcse or {}).get("mean", 0)
+    for sign in (-1, 1):
+        other = replace(verdict, classic=verdict.classic + sign * error)
+        if verdict.skew_adjusted is not None:
+            other = replace(other, skew_adjusted=verdict.skew_adjusted + sign * adjusted_error)
+        if other.label != verdict.label:
+            return (
+                "A CCFI is within two Monte Carlo errors of a limit, so another seed may change "
+                "the verdict"
+            )
+    if near := [short(end, 2) for end in (LOWER, UPPER) if abs(verdict.classic - end) < error]:
+        return (
+            f"The CCFI is within two Monte Carlo errors of {series(near)}, so another seed may put "
+            "it on the other side"
+        )
+    return None
+
+
+def subgroup_warnings(results: Mapping[str, Outcome], left_out: list[str]) -> list[str]:
+    """Those of the subgroups that are ``left_out``, of all others, and of single ones."""
+    found = {name: warnings(result) for name, result in results.items()}
+    first, *others = found.values()
+    shared = [line for line in first if all(line in lines for lines in others)]
+    own = [
+        f"Subgroup {name!r}: {line}"
+        for name, lines in found.items()
+        for line in lines
+        if line not in shared
+    ]
+    return [*left_out, *shared, *own]
 
 
 def comparison_table(table: pd.DataFrame) -> pd.DataFrame:
     """Rows that are results ``in_brief``, as text."""
     headers = {
         **TITLES,
-        "ccfi": "mean CCFI",
+        "ccfi": "overall CCFI",
         "ccfi_mcse": "±",
         "skew_adjusted_ccfi": "skew-adjusted",
         "taxon_probability": "P(taxon)",
@@ -142,49 +219,59 @@ def series(phrases: list[str], word: str = "and") -> str:
     return f" {word} ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
 
 
-def groups_phrase(result: "AnalysisResult") -> str:
+def groups_phrase(result: Outcome) -> str:
     """Where the putative groups came from, and their sizes."""
     settings, size = result.settings, int((result.group == 2).sum())
-    if result.peakless:
-        source = f"a base rate of {result.group_base_rate:.3f}, as the profile has no real peak"
-    elif settings["profile"]:
-        source = f"the profile's peak at a base rate of {result.base_rate:.3f}"
-    elif settings["base_rate"] is not None:
-        source = f"a base rate of {result.base_rate:.3f}"
+    if settings["profile"] or settings["base_rate"] is not None:
+        lower = result.cases.taxon_scores_lower
+        source = f"the {'lowest' if lower else 'highest'} totals"
     else:
         column = f"column {settings['group']!r}" if settings["group"] else "the given labels"
         source = f"{column}, where {settings['taxon']!r} marks the taxon"
-    return f"{source} ({size:,} cases in the taxon, {result.n - size:,} in the complement)"
+    sizes = f"{size:,} cases against {result.n - size:,}"
+    if result.base_rate_source == "formula":
+        return f"{source} ({sizes}; a working split, as the profile has no real peak)"
+    return f"{source} ({sizes})"
 
 
-def summary(result: "AnalysisResult") -> str:
-    rows, check, profile = len(result.cases.complete), result.check, result.settings["profile"]
+def summary(result: Outcome) -> str:
+    rows, check = len(result.cases.complete), result.check
     steps = "; ".join(f"{count:,} {why}" for why, count in result.cases.history.flow.items())
     flow = f" of {rows:,} rows ({steps})" if steps else ""
-    ccfis, rates = ccfi_table(result), base_rate_table(result)
-    rates = rates.rename(columns={rates.columns[0]: f"base rate: {rates.columns[0]}"})
-    tables = [ccfis, rates] if result.ccfi_se else [ccfis.join(rates)]
+    base_rate = base_rate_sentence(result)
     lines = [
-        wrapped(f"Verdict: {result.verdict}. {result.reason}"),
-        *(f"\n{as_text(table)}" for table in tables),
+        ccfi_sentence(result),
+        "",
+        as_text(ccfi_table(result)),
+        wrapped(ccfi_note(result)),
+        "",
+        wrapped(f"Verdict: {result.verdict}. {reason(result)}"),
+        *([wrapped(base_rate)] if base_rate else []),
         "",
         wrapped(f"{result.n:,} cases{flow}, {result.k} indicators: {listing(result.cases.names)}"),
-        wrapped(f"Groups from {groups_phrase(result)}"),
+        wrapped(f"Putative groups from {groups_phrase(result)}"),
         f"Mean validity d = {check.indicators['validity'].mean():.2f}; mean r = "
-        f"{check.mean_correlation('taxon'):z.2f} in the taxon, "
-        f"{check.mean_correlation('complement'):z.2f} in the complement",
-        f"CCFIs {'aggregated over the profile, ' * profile}± Monte Carlo error, from "
-        f"{result.settings['comparison_samples']:,} comparison samples; "
-        f"seed {result.settings['seed']}",
+        f"{check.mean_correlation('taxon'):z.2f} in the putative taxon, "
+        f"{check.mean_correlation('complement'):z.2f} in its complement",
     ]
-    if (power := result.power) is not None:
-        lines += ["", wrapped(power_sentence(power)), as_text(power_table(power))]
     if (table := result.sensitivity) is not None:
         lines += ["", "Under other choices", as_text(comparison_table(table.set_index("choice")))]
     return "\n".join(lines)
 
 
-def check_tables(result: "AnalysisResult") -> dict[str, pd.DataFrame]:
+def subgroups_summary(
+    results: Mapping[str, Outcome], text: Callable[[Outcome], str] = summary
+) -> str:
+    """Each subgroup's ``text`` under a heading, and then a table of them all."""
+    parts = [
+        one_line(f"== {result.settings['by']} = {name} ==") + f"\n{text(result)}"
+        for name, result in results.items()
+    ]
+    table = as_text(comparison_table(overview(results)))
+    return "\n\n".join([*parts, f"== All subgroups ==\n{table}"])
+
+
+def check_tables(result: Outcome) -> dict[str, pd.DataFrame]:
     """The data check's tables as text, by title."""
     check, described = result.check, result.descriptives
     residual = bool(result.cases.history.covariates)
@@ -198,9 +285,9 @@ def check_tables(result: "AnalysisResult") -> dict[str, pd.DataFrame]:
     if described.alpha.notna().any():
         spread["Cronbach's α"] = rounded(described, 2).alpha
     indicators = check.indicators.rename(columns={"sd": "SD", "validity": "validity (d)"})
-    before = ", before covariates were taken out" * residual
+    before = ", before covariates were taken out" if residual else ""
     return {
-        f"Indicators{', as residuals' * residual}": rounded(indicators, 2),
+        "Indicators, as residuals" if residual else "Indicators": rounded(indicators, 2),
         f"Scores by group{before}": rounded(by_group, 2).rename(columns=headers),
         f"Floors, ceilings and reliability{before}": pd.DataFrame(spread),
         f"Correlations in all {result.n:,} cases": rounded(check.correlations["all"], 2),
@@ -211,9 +298,11 @@ def check_tables(result: "AnalysisResult") -> dict[str, pd.DataFrame]:
     }
 
 
-def check_text(result: "AnalysisResult") -> str:
+def check_text(result: Outcome) -> str:
     tables = check_tables(result)
     tables["Distance from each population, in multiples of its own samples'"] = fit_table(result)
+    if (power := result.power) is not None:
+        tables[wrapped(power_sentence(power))] = power_table(power)
     return "\n\n".join(f"{title}\n{as_text(table)}" for title, table in tables.items())
 
 

@@ -80,9 +80,8 @@ class Taxometric(_WithCurveOptions):
 
     def output(self, name: str, long_name: str, **dims: Sequence[Label]) -> Output:
         """A variable along ``procedure`` and these further dimensions."""
-        return Output(
-            name, long_name, {"procedure": [*self.procedures, *["mean"] * self.mean], **dims}
-        )
+        labels = [*self.procedures, "mean"] if self.mean else list(self.procedures)
+        return Output(name, long_name, {"procedure": labels, **dims})
 
     def stored(self, values: Any) -> Floats:
         """Values along the procedures, with their mean where that is asked for."""
@@ -108,8 +107,9 @@ class Taxometric(_WithCurveOptions):
 
         # Groups are estimated from the fewest indicators that the procedures allow, or from more.
         fewest = max(PROCEDURES[key].fewest_indicators for key in self.procedures)
-        estimating = [for_estimating_groups(self.settings, k) for k in (fewest, 3)]
-        prepare(self.settings, *estimating * self.estimates_groups, cores=usable_cores())
+        counts = (fewest, 3) if self.estimates_groups else ()
+        estimating = [for_estimating_groups(self.settings, k) for k in counts]
+        prepare(self.settings, *estimating, cores=usable_cores())
 
     def curves_of(self, x: Floats, *, panels: bool = False) -> "DataCurves":
         """The curves of these indicators."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from taxosim.taxometrics.method.profile import (
     height,
     peak,
     profile_parts,
+    smooth_profile,
     triangular,
     weighted_base_rate,
 )
@@ -39,6 +40,9 @@ from taxosim.taxometrics.method.verdict import Verdict
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """Like the built-in ``map``. The calls are independent and can be pickled, so they may run on any
 threads or workers."""
+
+Source = Literal["given", "peak", "weighted", "formula"]
+"""Of a base rate. ``formula`` is for a profile that shows no taxon: it only cuts the groups."""
 
 SMALLEST_GROUP = 50
 LOWEST_BASE_RATE = 0.10
@@ -112,9 +116,8 @@ class Findings:
     """What ``assess`` finds.
 
     ``simulated`` has the curves of the comparison samples: ``dimensional``, ``skewed`` where
-    computed, and ``categorical``, which is fitted to ``taxon``. With a profile, ``base_rate``
-    is the peak of the classic mean profile. ``taxon`` is the classification there, unless the
-    profile is ``peakless``.
+    computed, and ``categorical``, which is fitted to ``taxon``. With a profile, that is the
+    classification at ``base_rate``, which comes from its ``source``.
     """
 
     classic: Index
@@ -122,7 +125,7 @@ class Findings:
     verdict: Verdict
     base_rate: float
     taxon: Group
-    peakless: bool
+    source: Source
     formula_base_rates: Floats
     weighted_base_rates: Floats | None
     observed: CurveSet
@@ -234,16 +237,22 @@ def assess(
     else:
         verdict = Verdict(classic.ccfi[-1], adjusted.ccfi[-1], evidence or Evidence(setup.x))
 
-    formulas, peakless, weighted = with_mean(curves.base_rates()), False, None
+    formulas, weighted = with_mean(curves.base_rates()), None
+    source: Source = "given"
     if rates is None:
         base_rate = float(taxon.mean())
     else:
         assert classic.peaks is not None
         assert classic.profile is not None
-        base_rate, own = float(classic.peaks[-1]), classic.profile[:-1]
+        own = classic.profile[:-1]
         weighted = np.array([weighted_base_rate(rates, rows) for rows in [*own, own]])
-        peakless = not _has_peak(rates, classic.profile[-1]) and not verdict.leans_categorical
-        taxon = _usable_taxon(data, formulas[:-1]) if peakless else data.classify(base_rate)
+        source = _source(rates, classic.profile[-1], verdict)
+        if source == "formula":
+            taxon = _usable_taxon(data, formulas[:-1])
+            base_rate = float(taxon.mean())
+        else:
+            base_rate = float(classic.peaks[-1] if source == "peak" else weighted[-1])
+            taxon = data.classify(base_rate)
         simulate_taxon(taxon, seeds)
     return Findings(
         classic=classic,
@@ -251,7 +260,7 @@ def assess(
         verdict=verdict,
         base_rate=base_rate,
         taxon=taxon[order.argsort()],
-        peakless=peakless,
+        source=source,
         formula_base_rates=formulas,
         weighted_base_rates=weighted,
         observed=curves.observed,
@@ -260,11 +269,17 @@ def assess(
     )
 
 
-def _has_peak(base_rates: Floats, profile: Floats) -> bool:
-    """A dimension's profile stays below .5 and is highest at an end, which estimates nothing."""
-    at = peak(base_rates, profile)
-    inside = max(PEAK_RANGE[0], base_rates[0]) < at < min(PEAK_RANGE[1], base_rates[-1])
-    return inside and height(base_rates, profile, at, at) > 0.5
+def _source(base_rates: Floats, profile: Floats, verdict: Verdict) -> Source:
+    """A profile that is highest at an end has no peak, and its end estimates nothing.
+
+    That is usual for a dimension, whose profile also stays below .5.
+    """
+    at, grid = peak(base_rates, profile), smooth_profile(base_rates, profile)[0]
+    at_an_end = at in (grid[0], grid[-1])
+    if verdict.leans_categorical:
+        return "weighted" if at_an_end else "peak"
+    real = PEAK_RANGE[0] < at < PEAK_RANGE[1] and height(base_rates, profile, at, at) > 0.5
+    return "peak" if real and not at_an_end else "formula"
 
 
 def _usable_taxon(data: Indicators, formula_base_rates: Floats) -> Group:

@@ -65,8 +65,8 @@ def fitting_scales(frame: pd.DataFrame, name: str, selection: Selection) -> list
     """
     if not selection.scales:
         return []
-    coded = pd.api.types.is_numeric_dtype(frame[name])
-    if coded and name not in origin(frame).value_labels:
+    coded = name in origin(frame).value_labels
+    if not coded and pd.api.types.is_numeric_dtype(frame[name]):
         return []
     answers = Answers.of(frame, name, selection)
     words, given = set(map(plain, filter(is_word, answers.texts))), (answers.places >= 0).sum()

@@ -23,11 +23,11 @@ class Groups(NamedTuple):
     warnings: list[str]
 
 
-def kept_groups(group: Any, index: "pd.Index[Any]", kept: NDArray[np.bool_]) -> Any:
-    """A column's name as it is, and of labels for all rows those of the rows that are kept."""
-    if np.ndim(group) == 0 or kept.all():
+def kept_groups(group: Any, index: "pd.Index[Any]", places: NDArray[np.intp]) -> Any:
+    """A column's name as it is, and of labels for all rows those at these places."""
+    if np.ndim(group) == 0 or np.array_equal(places, np.arange(len(index))):
         return group
-    return _as_frame(group, index)["group"][kept]
+    return _as_frame(group, index)["group"].iloc[places]
 
 
 def read_groups(frame: pd.DataFrame, group: Any, taxon: Any, selection: Selection) -> Groups:

@@ -1,5 +1,6 @@
 """Each person must be one case. Counted twice, people make curves look surer than they are."""
 
+import math
 import re
 
 import numpy as np
@@ -9,7 +10,7 @@ from taxosim.errors import InputError
 from taxosim.files import labels, origin
 from taxosim.files.columns import listing
 from taxosim.options import named
-from taxosim.taxometrics.analysis.screening.selection import Selection
+from taxosim.taxometrics.analysis.screening.selection import Columns, Selection
 from taxosim.taxometrics.method.indicators import Floats
 from taxosim.taxometrics.names import name_words
 
@@ -24,6 +25,8 @@ _OCCASION = re.compile(
 _FEWEST_PERSONS = 20
 """A column with fewer values numbers something else, such as the members of a household."""
 _FEWEST_COPIES = 3
+_SURE_REPEATS = 20
+"""Where chance gives so many pairs of equal rows on average, it gives none once in 500 million."""
 
 
 def screen_persons(
@@ -58,25 +61,49 @@ def screen_persons(
         raise InputError(
             f"{len(repeated):,} of the {len(counts):,} persons in column {name!r} have several "
             f"rows, such as {first!r} ({origin(frame).unit}s {rows}). Each must count once: "
-            f"{_remedy(frame, once_each or occasions)}. If they are different people, confirm "
-            f"that with {named('keep', name)}."
+            f"{_remedy(frame, name, once_each or occasions)}. If they are different people, "
+            f"confirm that with {named('keep', name)}."
         )
     if not set(used) <= set(selection.keep):
         _refuse_copies(x, used)
     return warnings
 
 
-def _remedy(frame: pd.DataFrame, occasions: list[str]) -> str:
+def _remedy(frame: pd.DataFrame, person: str, occasions: list[str]) -> str:
     if not occasions:
-        return f"choose their rows with {named('where')}, or split the data with {named('by')}"
+        return (
+            f"keep each one's first row with {named('first_per', person)}, choose rows with "
+            f"{named('where')}, or split the data with {named('by')}"
+        )
     name = occasions[0]
     value = str(next(filter(None, labels(frame, name)), ""))
     column = name if name.isidentifier() else f"`{name}`"
     condition = f"{column} == {value if value.isdigit() else repr(value)}"
     return (
-        f"choose one occasion, as with {named('where', condition)}, or analyse each with "
-        f"{named('by', name)}"
+        f"choose one occasion, as with {named('where', condition)}, analyse each with "
+        f"{named('by', name)}, or keep each one's first row with {named('first_per', person)}"
     )
+
+
+def refuse_patterns(table: Columns, selection: Selection) -> None:
+    """Refuse a table of answer patterns: all its rows differ, where people's could not.
+
+    The column with the most values may be their frequencies.
+    """
+    if selection.frequency or len(table) < 2 or set(table) <= set(selection.keep):
+        return
+    frame = pd.DataFrame(table, copy=False)
+    levels = frame.nunique(dropna=False)
+    most = str(levels.idxmax())
+    for answers, counts in ((levels.drop(most), most), (levels, "COLUMN")):
+        fewest_pairs = len(frame) * (len(frame) - 1) // 2 // max(math.prod(answers.tolist()), 1)
+        if fewest_pairs > _SURE_REPEATS and not frame.duplicated(list(answers.index)).any():
+            raise InputError(
+                f"No two of the {len(frame):,} rows agree on {listing(answers.index)}, so they "
+                "seem to be answer patterns, not people. Name the column that counts each "
+                f"pattern's cases with {named('frequency', counts)}, or insist with "
+                f"{named('keep', *table)}."
+            )
 
 
 def _refuse_copies(x: Floats, used: list[str]) -> None:

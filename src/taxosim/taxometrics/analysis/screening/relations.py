@@ -16,6 +16,8 @@ _UNEXPLAINED = 2e-4
 _NEAR_COPY = 0.98
 _UNRELATED = 0.1
 _SIGNIFICANT_Z = 3.0
+_PLAIN_GAP, _PLAIN_GAP_Z = 0.25, 4.5
+"""Between two correlations, as such and in standard errors. Weak indicators differ by less."""
 
 
 def first_redundant(x: Floats, names: list[str], keep: list[str]) -> tuple[str, str] | None:
@@ -47,6 +49,20 @@ def _same_order(first: Floats, second: Floats) -> bool:
         if (one != other).any() and (one != -other).any():
             return False
     return True
+
+
+def refuse_strangers(x: Floats, names: list[str], keep: list[str]) -> None:
+    """Refuse to choose among columns that plainly measure different things: some go together, and
+    others are hardly related to most of the rest.
+    """
+    r = np.abs(np.corrcoef(x.T))[~np.eye(len(names), dtype=bool)].reshape(len(names), -1)
+    limit = min(_UNRELATED, r.max() - max(_PLAIN_GAP, _PLAIN_GAP_Z / np.sqrt(len(x))))
+    if strangers := [n for n in compress(names, np.median(r, axis=1) < limit) if n not in keep]:
+        raise InputError(
+            f"The data seem to hold more than indicators. Hardly related to most other columns: "
+            f"{listing(strangers)}. Name the indicators with {named('columns')}, among "
+            f"{listing(names, 30)}."
+        )
 
 
 class Directions(NamedTuple):

@@ -3,8 +3,6 @@
 The order of the rows is never consulted, so that it cannot change a result.
 """
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -13,22 +11,7 @@ from taxosim.taxometrics.analysis.screening.selection import Columns
 from taxosim.taxometrics.method.indicators import Floats
 from taxosim.taxometrics.names import name_words, named_like_group, named_like_id
 
-_BOOKKEEPING = re.compile(
-    r"progress|finished|duration in seconds|location (latitude|longitude)|location accuracy"
-    r"|q recaptcha score|q relevant id.*|.* (first click|last click|page submit|click count)"
-    r"|redcap .*|.* complete|lastpage|interviewtime"
-)
-"""What Qualtrics, REDCap and LimeSurvey record beside the answers."""
-_TOOLS = {"response id", "duration in seconds", "record id", "redcap event name", "lastpage"}
 _MOST_GROUPS = 12
-
-
-def bookkeeping(names: list[str]) -> list[str]:
-    """The columns that a survey tool fills in, if the names show that one made the table."""
-    words = {name: name_words(name) for name in names}
-    if not _TOOLS & set(words.values()):
-        return []
-    return [name for name in names if _BOOKKEEPING.fullmatch(words[name])]
 
 
 def _id_columns(table: Columns, levels: dict[str, int]) -> list[str]:
@@ -40,9 +23,19 @@ def _id_columns(table: Columns, levels: dict[str, int]) -> list[str]:
     counting = [name for name in unique if _counts(table[name])]
     if 2 * len(counting) > len(table):  # indicators that were turned into ranks
         counting = []
-    ids = [name for name in many if name in counting or named_like_id(name)]
+    ids = [n for n in many if n in counting or (named_like_id(n) and not _is_scale(table, n))]
     rest = {name: x for name, x in table.items() if name not in ids and levels[name] > 1}
     return ids + [name for name in unique if name in rest and _is_unrelated(rest, name)]
+
+
+def _is_scale(table: Columns, name: str) -> bool:
+    """A single word such as Person or IDS may name a scale. Its scores then go with the other
+    columns, and some are far more common than others.
+    """
+    words, counts = name_words(name), pd.Series(table[name]).value_counts()
+    if " " in words or words == "id" or len(table) < 2 or 2 * len(counts) > counts.sum():
+        return False
+    return bool(counts.max() > 1.5 * counts.median()) and not _is_unrelated(table, name)
 
 
 def _distinct(column: Floats) -> Floats:

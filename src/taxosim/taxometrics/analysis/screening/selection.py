@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, partial
@@ -32,6 +33,7 @@ class Selection:
     columns: list[str] | None
     sums: dict[str, list[str]]
     reverse: list[str]
+    range: tuple[float, float] | None
     keep: list[str]
     missing: dict[str | None, list[str]]
     scales: list[list[str]]
@@ -39,6 +41,20 @@ class Selection:
     covariates: list[str]
     group: str | None
     by: str | None
+    first_per: str | None
+    frequency: str | None
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """What each column does that is no indicator, in words."""
+        roles = {
+            self.first_per: "names the persons",
+            self.frequency: "counts the cases",
+            self.by: "splits the data",
+            self.group: "gives the groups",
+        }
+        named_ones = {name: role for name, role in roles.items() if name is not None}
+        return dict.fromkeys(self.covariates, "is a covariate") | named_ones
 
     @property
     def items(self) -> list[str]:
@@ -64,19 +80,38 @@ def select(frame: pd.DataFrame, options: DataOptions) -> Selection:
     def is_answer(text: str) -> bool:
         return any(map(is_word, text.split(","))) and plain(text) in vocabulary()
 
+    def column(name: str | None) -> str | None:
+        return None if name is None else find_column(frame, name)
+
     return Selection(
         columns=None
         if columns is None and not summed
         else [name for name in chosen if name not in summed],
         sums=summed,
         reverse=_resolve(frame, options.reverse, also=summed),
+        range=_ends(options.range),
         keep=_resolve(frame, options.keep, also=summed),
         missing=_codes(frame, options.missing, is_answer),
         scales=_scales(options.scale, is_answer),
         prorate=options.prorate,
         covariates=_resolve(frame, options.covariates),
         group=find_column(frame, str(group)) if np.isscalar(group) else None,
-        by=None if options.by is None else find_column(frame, options.by),
+        by=column(options.by),
+        first_per=column(options.first_per),
+        frequency=column(options.frequency),
+    )
+
+
+def _ends(given: Any) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    with suppress(ValueError, TypeError):
+        low, high = map(float, given.split(",") if isinstance(given, str) else given)
+        if -np.inf < low < high < np.inf:
+            return low, high
+    raise InputError(
+        f"{named('range')} takes the scale's lowest and highest score, as in "
+        f"{named('range', 1, 5)}, not {given!r}."
     )
 
 

@@ -25,7 +25,9 @@ def file(tmp_path_factory):
 def test_the_summary_of_a_generated_file(file):
     done = invoke("analyze", file)
     assert done.code == 0
-    assert done.out.startswith("Verdict: categorical.")
+    assert re.match(r"CCFI = \.\d{3}, which points to a taxon", done.out)
+    assert "\nVerdict: categorical." in done.out
+    assert done.out.count("base rate") == 1
     assert "300 cases, 5 indicators" in done.out
     assert len(done.out.splitlines()) < 25
     assert "--group group" in done.err
@@ -97,7 +99,8 @@ def test_names_stay_text_in_the_page(folder):
     page = BeautifulSoup((folder / "report.html").read_text("utf-8"), "html.parser")
     assert not page.select("script, b")
     assert set(NAMES) <= {cell.text for cell in page.select("td")}
-    assert len(page.select("img")) == 4
+    assert len(page.select("img")) == 5
+    assert f"taxosim (Version {taxosim.__version__})" in page.text
 
 
 def test_names_stay_text_in_a_spreadsheet(folder):

@@ -87,6 +87,7 @@ def test_last_rows_that_are_data_stay(read):
         ("1,2\n3,4\n", "has no header"),
         ("Bradley,58,47,6\nReid,22,3,6\n", "has no header"),
         ("x,NA,NA\ny,1,2\n", "has no header"),
+        ("name  a  b\nAl\t1\t2\nBo\t3\t4\n", "has 3 fields. But line 1 above it has 1 field"),
         ("a,b,a \n1,2,3\n", "line 1: columns 1 and 3 are both named 'a'"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 fields, but the header has 2"),
         ("a,b,\n1,2,\n3,4,5,\n6,7,\n", "line 3 has 4 fields"),

@@ -37,6 +37,25 @@ def test_the_further_headers_of_qualtrics(read, ids, encoding):
     assert "further headers" in origin(table).notes[0]
 
 
+@pytest.mark.parametrize(
+    ("header", "second", "names"),
+    [
+        (["V1", "Q1", "Q2"], ["Antwort-ID", "Traurig?", "Müde?"], ["V1", "Q1", "Q2"]),
+        (["ID", "How often ...", ""], ["", "sad", "tired"], ["ID", "sad", "tired"]),
+        (["id", "height", "weight"], ["", "cm", "kg"], ["id", "height", "weight"]),
+    ],
+)
+def test_any_second_header(read, header, second, names):
+    table = read([header, second, ["R_1", 3, 2], ["R_2", 1, 5]])
+    assert list(table) == names
+    assert numbers(table, names[2]).tolist() == [2, 5]
+
+
+def test_a_first_case_with_words_only_is_no_second_header(read):
+    rows = [["age", "sad"], ["twenty", "Often"], [31, "Never"], [45, "Often"]]
+    assert len(read(rows)) == 3
+
+
 def test_someone_who_broke_off_is_a_case_but_a_note_is_not(read):
     table = read([HEADER, *ANSWERS, ["", "Yes, often", "", ""], ["Exported in May", "", "", ""]])
     assert labels(table, HEADER[1]).tolist() == ["Yes, often"] * 6

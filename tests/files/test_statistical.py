@@ -94,6 +94,56 @@ def test_a_workspace_with_several_data_frames_needs_a_choice():
     assert read_table(FILES / "survey.RData", sheet="Second").a.tolist() == [1, 2]
 
 
+def test_a_frame_among_functions_tables_and_models():
+    table = read_table(FILES / "workspace.RData")
+    expected = {"m.q": [4, 5, 6], "n.2": [10, 11, 12], "big": [1, 2, np.nan]}
+    for name, values in expected.items():
+        assert_array_equal(numbers(table, name), values)
+    assert labels(table, "s").tolist() == ["x", "", "y"]
+    assert labels(table, "g").tolist() == ["Male", "", "Female"]
+    for at, name in enumerate(["foreign", "sj", "plain"]):
+        assert numbers(table, name)[at] == 6
+        assert np.flatnonzero(np.isnan(numbers(table, name, missing=["Don't know"]))) == [at]
+
+
+def test_a_matrix_is_a_table():
+    for table in (
+        read_table(FILES / "matrix.rds"),
+        read_table(FILES / "workspace.RData", sheet="scores"),
+    ):
+        assert table.to_dict("list") == {"V1": [1.5, 2], "V2": [3, 4]}
+
+
+def test_statas_whole_numbers_with_gaps_periods_and_single_precision(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "item": pd.array([1, None], "Int8"),
+            "day": pd.array([23_377, None], "Int32"),
+            "month": pd.array([747, None], "Int32"),
+            "x": np.float32([99.9, 1.1]),
+        }
+    )
+    frame.to_stata(tmp_path / "a.dta", write_index=False)
+    stored = (tmp_path / "a.dta").read_bytes()
+    for shown in (b"%td\0\0\0", b"%tm\0\0\0"):
+        stored = stored.replace(b"%12.0g", shown, 1)
+    (tmp_path / "a.dta").write_bytes(stored)
+    table = read_table(tmp_path / "a.dta")
+    assert table.item.dtype == float
+    assert [labels(table, name).tolist() for name in ("day", "month")] == [
+        ["2024-01-02", ""],
+        ["2022m4", ""],
+    ]
+    assert_array_equal(numbers(table, "x", missing=["99.9"]), [np.nan, 1.1])
+
+
+def test_codes_stored_as_text_keep_their_labels(tmp_path):
+    meanings = {"g": {"1": "M", "2": "F"}}
+    frame = pd.DataFrame({"g": ["2", "1"]})
+    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels=meanings)
+    assert labels(read_table(tmp_path / "a.sav"), "g").tolist() == ["F", "M"]
+
+
 def test_parquet_with_every_kind_of_column(tmp_path):
     columns = {
         "count": pa.array([1, None]),

@@ -172,8 +172,54 @@ def test_a_scale_puts_scrambled_codes_in_order(tmp_path, clean):
     assert quick(path, scale=SCALE).ccfi == clean
 
 
-def test_a_survey_tools_own_numbers_are_no_indicators(clean):
-    own = {"Duration (in seconds)": np.arange(N) % 97 + 60, "Progress": 100 - np.arange(N) % 3}
-    result = quick(RATINGS.assign(**own))
+@pytest.mark.parametrize("stamp", ["2024-01-02 10:15:00", "1/2/2024 9:15 AM", "02.01.2024, 10:15"])
+def test_an_export_with_time_stamps_needs_its_columns_named(clean, stamp):
+    export = RATINGS.assign(began=stamp, seconds=60 + 9 * RATINGS.sum(axis=1) + np.arange(N) % 97)
+    with pytest.raises(InputError, match=r"'began' has time stamps.*`columns`.*'x4', 'seconds'"):
+        quick(export)
+    assert quick(export, columns="x*").ccfi == clean
+    assert quick(WORDS.assign(began=stamp), scale=SCALE).ccfi == clean
+    assert quick(RATINGS.assign(born="1990-01-02 00:00:00")).ccfi == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "real", "trial"),
+    [("Status", "IP Address", "Survey Preview"), ("DistributionChannel", "anonymous", "test")],
+)
+def test_previews_and_tests_of_a_survey_are_no_cases(clean, name, real, trial):
+    data = pd.concat([RATINGS, RATINGS[:30][::-1]], ignore_index=True)
+    data[name] = [real] * N + [trial] * 30
+    result = quick(data, columns="x*")
     assert result.ccfi == clean
-    assert warned(result, "survey tool's own", "'Progress'")
+    assert "30 that were previews or tests" in result.methods()
+    assert quick(data, columns="x*", keep=name).n == N + 30
+    assert quick(data.rename(columns={name: "phase"}), columns="x*").n == N + 30
+
+
+def test_first_per_keeps_each_persons_first_row(clean):
+    once = RATINGS.assign(ResponseId=["", ""] + [f"R_{n}" for n in range(2, N)])
+    twice = pd.concat([once, once[5:7].assign(x1=1)], ignore_index=True)
+    with pytest.raises(InputError, match="first_per='ResponseId'"):
+        quick(twice)
+    result = quick(twice, first_per="ResponseId")
+    assert result.ccfi == clean
+    assert result.group.isna().tolist() == [False] * N + [True] * 2
+    assert "2 that repeated an earlier row's ResponseId" in result.methods()
+    by_wave = quick(waves(), first_per="record_id", by="redcap_event_name")
+    assert by_wave.table.n.tolist() == [N, N]
+
+
+def test_a_table_of_patterns_gives_the_result_of_its_cases():
+    cases = indicators(n=1500, k=7, categories=2)
+    patterns = cases.value_counts().rename("freq").reset_index()
+    with pytest.raises(InputError, match="frequency='freq'"):
+        quick(patterns)
+    with pytest.raises(InputError, match="answer patterns"):
+        quick(patterns, columns="x*")
+    result = quick(patterns, frequency="freq")
+    assert (result.n, result.ccfi) == (1500, quick(cases).ccfi)
+    grouped = quick(patterns, frequency="freq", group=(patterns.x1 + patterns.x2 > 1).to_numpy())
+    assert grouped.base_rate == (cases.x1 + cases.x2 > 1).mean()
+    for count, message in [(0.5, "whole"), (-1, "whole"), (np.nan, "whole"), (1e30, "limit")]:
+        with pytest.raises(InputError, match=message):
+            quick(with_cells(patterns, "freq", [count]), frequency="freq")

@@ -235,7 +235,7 @@ def test_an_arrow_table_keeps_its_names(taxon_data):
 
 
 def test_generators_outlast_the_preview_of_a_large_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("taxosim.files.read._PREVIEW_BYTES", 0)
+    monkeypatch.setattr("taxosim.files.grid._LONG", 100)
     indicators().assign(age=np.arange(400) % 37).to_csv(file := tmp_path / "a.csv", index=False)
 
     def settings(kind):

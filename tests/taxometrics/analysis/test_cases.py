@@ -6,6 +6,7 @@ import pytest
 
 from taxosim import InputError
 from taxosim.taxometrics.analysis.screening.codes import suspects
+from taxosim.taxometrics.analysis.screening.relations import refuse_strangers
 from tests.taxometrics.analysis.support import indicators, quick, warned, with_cells
 
 N = 400
@@ -139,8 +140,34 @@ def test_reverse_scoring_is_refused_and_the_remedy_works(ratings, clean, names):
     assert quick(data, keep=names).ccfi != clean
 
 
-def test_an_unrelated_column_is_named(ratings, rng):
-    assert warned(quick(ratings.assign(age=rng.normal(40, 9, N))), "'age'", "hardly related")
+def test_an_unrelated_column_is_never_chosen_unasked(ratings, rng):
+    data = ratings.assign(age=rng.normal(40, 9, N))
+    with pytest.raises(InputError, match=r"more than indicators.*: 'age'\..*`columns`"):
+        quick(data)
+    assert warned(quick(data, columns="x1:age"), "'age'", "hardly related")
+    assert quick(data, keep="age").k == 5
+    assert warned(quick(ratings.assign(x5=rng.integers(1, 6, N))), "'x5'", "hardly related")
+
+
+def test_timings_that_go_together_are_no_indicators_either(ratings, rng):
+    pace = rng.normal(size=(N, 1)) + rng.normal(size=(N, 5))
+    with pytest.raises(InputError, match="more than indicators"):
+        quick(ratings.join(pd.DataFrame(50 + 9 * pace).add_prefix("t")))
+
+
+def test_weak_indicators_are_not_taken_for_strangers():
+    for seed in range(200):
+        x = indicators(n=150, k=6, validity=1.25, base_rate=0.2, weak=2, seed=seed).to_numpy()
+        assert refuse_strangers(x, list("abcdef"), []) is None
+
+
+@pytest.mark.parametrize("name", ["person", "IDS"])
+def test_a_scale_that_is_named_like_an_id_is_an_indicator(name):
+    scores = indicators().mul(4).add(20).round()
+    result = quick(scores.rename(columns={"x2": name}))
+    assert result.ccfi == quick(scores).ccfi
+    assert not warned(result, "an ID")
+    assert warned(quick(scores.assign(IDS=np.arange(N) // 8)), "'IDS' looks like an ID")
 
 
 def test_sums_of_items_with_reversed_and_missing_ones():

@@ -51,7 +51,36 @@ def test_a_profile_without_a_peak_is_checked_and_drawn_at_a_usable_base_rate():
     assert (
         f"No real peak; groups cut at {rate}" in result.plot_profile().axes[0].texts[0].get_text()
     )
-    assert "no real peak" in repr(result)
+    assert "no real peak" in repr(result).replace("\n", " ")
+    assert result.base_rate == result.group_base_rate
+    assert "base rate" not in repr(result)
+
+
+def test_a_taxons_base_rate_never_is_the_end_of_its_profile():
+    data = indicators(n=1000, base_rate=0.1, validity=3)
+    result = quick(data, profile=True, profile_low=0.15, profile_points=12)
+    assert (result.verdict, result.base_rate_estimates["profile"]["mean"]) == ("categorical", 0.15)
+    assert result.base_rate == result.base_rate_estimates["weighted"]["mean"]
+    assert result.group_base_rate == pytest.approx(result.base_rate, abs=0.002)
+    assert "highest at an end" in result.methods()
+
+
+def test_only_a_mean_is_called_one():
+    data = indicators("dimensional")
+    plain, profiled = quick(data), quick(data, profile=True)
+    *own, overall = plain.ccfi.values()
+    assert overall == pytest.approx(np.mean(own))
+    assert "the mean of the procedures' CCFIs" in plain.methods()
+    for text in (repr(profiled), profiled.methods(), profiled.to_dict()["ccfi_definition"]):
+        assert "triangular aggregate of the procedures' mean profile" in text
+        assert not re.search(r"mean CCFI|a mean of|^Mean +0", text, re.M)
+
+
+def test_each_score_of_a_rating_has_its_bar():
+    data = indicators(categories=5)
+    axes = quick(data).plot_indicators().axes[1]
+    assert axes.get_title() == "x2"
+    assert [bar.get_height() for bar in axes.patches] == np.bincount(data.x2).tolist()
 
 
 def test_a_small_taxon_keeps_its_peak():

@@ -17,7 +17,7 @@ def block(language, page="analyze.md"):
 
 
 def table(text):
-    rows = re.findall(r"^(?:MAMBAC|MAXEIG|L-Mode|Mean) +(\d.*)", text, re.M)
+    rows = re.findall(r"^(?:MAMBAC|MAXEIG|L-Mode|Overall) +(\d.*)", text, re.M)
     return [float(cell) for row in rows for cell in row.split() if cell != "±"]
 
 
@@ -25,8 +25,8 @@ def test_the_worked_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shown = block("console")
     *_, done = (invoke(*shlex.split(line)) for line in re.findall(r"\$ taxosim (.*)", shown))
-    assert done.out.partition(".")[0] in shown
-    assert len(table(shown)) == 28
+    assert re.search(r"Verdict: \w+", done.out)[0] in shown
+    assert len(table(shown)) == 16
     assert table(done.out) == pytest.approx(table(shown), abs=0.02)
 
 

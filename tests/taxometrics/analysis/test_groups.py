@@ -61,6 +61,17 @@ def test_a_taxon_that_scores_low_is_pointed_out(data):
     assert warned(quick(data, group="group", taxon=1), "scores lower")
 
 
+@pytest.mark.parametrize("profile", [False, True])
+def test_base_rates_and_groups_describe_a_named_taxon_that_scores_low(data, profile):
+    mirrored = data.assign(**-data.filter(like="x"))
+    result = quick(mirrored, group="group", profile=profile, comparison_samples=20)
+    estimates = [own["mean"] for own in result.base_rate_estimates.values()]
+    assert [result.base_rate, *estimates] == pytest.approx([0.3] * (1 + len(estimates)), abs=0.07)
+    assert (result.group == data.group).mean() > 0.9
+    if profile:
+        assert result.profile["classic", "mean"].idxmax() == pytest.approx(0.3, abs=0.07)
+
+
 def test_spss_labels_and_declared_missing_values(data, tmp_path):
     pyreadstat.write_sav(
         with_cells(data, "x1", [99, 99]),

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import taxosim
-from taxosim.taxometrics.analysis.wording import cautions
 from tests.taxometrics.analysis.support import ORACLE
 
 EXPECTED = pd.read_csv(ORACLE / "ccfi.csv", index_col="set")
@@ -36,4 +35,4 @@ def test_ccfis_agree_with_r(results, procedure, on_average, at_worst):
 def test_clean_files_are_taken_whole_and_without_suspicion(results):
     for name, (result, *_) in results.items():
         assert (result.n, result.k) == (EXPECTED.n[name], EXPECTED.k[name])
-        assert result.warnings == cautions(result)
+        assert result.notes == []

@@ -93,10 +93,24 @@ def test_prorating_fills_in_the_mean_of_the_answered_items():
     assert "Skipped" not in quick(ITEMS, sums=SUMS, prorate=0.67).methods()
 
 
-def test_a_reversed_item_that_lacks_an_answer_keeps_the_scale():
+@pytest.mark.parametrize("options", [{}, {"prorate": 0.5}, {"range": "0,3"}])
+def test_a_reversed_item_that_lacks_an_answer_keeps_the_scale(options):
     data = ITEMS.assign(x3=ITEMS.x3.clip(1))
-    result = quick(data.assign(x3=3 - data.x3), sums=SUMS, reverse="x3", prorate=0.5)
+    result = quick(data.assign(x3=3 - data.x3), sums=SUMS, reverse="x3", **options)
     assert result.cases.items["a"][:, 2].tolist() == data.x3.tolist()
+    assert "x3 were reversed, on a scale from 0 to 3" in result.methods()
+
+
+def test_single_indicators_and_sums_are_reversed_on_their_scale():
+    data = ITEMS.assign(x3=ITEMS.x3.clip(1))
+    turned = data.assign(x3=3 - data.x3)
+    assert quick(turned, reverse="x3").cases.x[:, 2].tolist() == data.x3.tolist()
+    wider = quick(turned, reverse="x3", range=(0, 4))
+    assert wider.cases.x[:, 2].tolist() == (data.x3 + 1).tolist()
+    assert quick(turned, **wider.settings).to_dict() == wider.to_dict()
+    whole = data.assign(**(3 - data.loc[:, :"x3"]))
+    total = quick(whole, sums=SUMS, reverse="a").cases.x[:, 0]
+    assert total.tolist() == data.loc[:, :"x3"].sum(axis=1).tolist()
 
 
 @pytest.mark.parametrize("names", [["x2", "x5", "x9"], ["x1", "x2", "x9"]])
@@ -130,6 +144,11 @@ def test_covariates_leave_their_residuals():
         (DATA.assign(x1=DATA.x1.clip(2)), {"covariates": "site"}, "one score on 'x1'.*false taxon"),
         (DATA, {"columns": "y*"}, "No column matches"),
         (DATA, {"prorate": 0.8}, "goes with `sums`"),
+        (ITEMS, {"range": "0,3"}, "goes with `reverse`"),
+        (ITEMS, {"reverse": "x1", "range": "1,5"}, "runs from 0 to 3"),
+        (ITEMS, {"reverse": "x1", "range": "5"}, "lowest and highest"),
+        (ITEMS, {"reverse": "x1", "range": (3, 0)}, "lowest and highest"),
+        (DATA, {"first_per": "site", "frequency": "age (years)"}, "only one"),
         (DATA, {"scale": "Never"}, "two or more"),
         (DATA, {"scale": 5}, "two or more"),
     ],

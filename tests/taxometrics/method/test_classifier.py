@@ -12,6 +12,7 @@ from taxosim.taxometrics.method.classifier import evidence, fitting, lookalikes,
 from taxosim.taxometrics.method.classifier import statistics as ranks
 from taxosim.taxometrics.method.classifier.evidence import Evidence
 from taxosim.taxometrics.method.models.training import training_sample
+from taxosim.taxometrics.method.verdict import Verdict
 
 
 def taxon(n=600, k=5, validity=2.0, seed=0):
@@ -22,6 +23,10 @@ def taxon(n=600, k=5, validity=2.0, seed=0):
 
 def dimension(n=800, k=5, r=0.5, trait="normal", seed=0):
     return generation.shaped_dimension(np.random.default_rng(seed), n=n, k=k, r=r, trait=trait)
+
+
+def beside_a_low_ccfi(x):
+    return Verdict(0.42, 0.42, Evidence(x))
 
 
 def probability(x):
@@ -107,9 +112,9 @@ def test_the_probability_needs_numpy_only():
 
 @pytest.mark.parametrize(("n", "k"), [(600, 5), (100_000, 4), (1000, 64)])
 def test_clear_structures_get_their_verdict_at_any_size(n, k):
-    assert Evidence(taxon(n, k, 2.5), quick=True).label == "categorical"
+    assert Verdict(0.7, 0.7, Evidence(taxon(n, k, 2.5), quick=True)).label == "categorical"
     for trait in ("normal", "lognormal"):
-        assert Evidence(dimension(n, k, 0.6, trait)).label == "dimensional"
+        assert beside_a_low_ccfi(dimension(n, k, 0.6, trait)).label == "dimensional"
 
 
 def test_junk_rows_make_no_taxon():
@@ -154,25 +159,26 @@ def test_a_stated_separation_is_found_as_often_as_stated():
 
 
 def test_data_that_could_show_no_taxon_are_never_dimensional(monkeypatch):
-    assert {Evidence(dimension(400, 3, 0.1, seed=seed)).label for seed in range(8)} == {"ambiguous"}
-    assert Evidence(dimension(1500)).label == "dimensional"
+    weak = [beside_a_low_ccfi(dimension(400, 3, 0.1, seed=seed)) for seed in range(8)]
+    assert {verdict.label for verdict in weak} == {"ambiguous"}
+    assert beside_a_low_ccfi(dimension(1500)).label == "dimensional"
     monkeypatch.setattr(evidence, "SEPARATIONS", (0.5, 1.0))
-    assert Evidence(dimension(1500)).doubt == "no_power"
+    assert beside_a_low_ccfi(dimension(1500)).ground == "no_power"
 
 
 def test_a_taxon_is_doubted_where_dimensions_pass_for_one(monkeypatch):
     monkeypatch.setattr(lookalikes, "_SHAPES", [lambda rng, size: 1.0 * (rng.random(size) < 0.3)])
-    found = Evidence(taxon(), quick=True)
-    assert (found.doubt, found.label) == ("false_taxa", "ambiguous")
-    assert found.false_taxon_rate > 0.9
+    found = Verdict(0.7, 0.7, Evidence(taxon(), quick=True))
+    assert (found.ground, found.label) == ("false_taxa", "ambiguous")
+    assert found.evidence.false_taxon_rate > 0.9
 
 
 def test_data_unlike_the_training_data_get_no_verdict():
-    assert Evidence(taxon(n=80, validity=4)).doubt == "few_cases"
+    assert Verdict(0.7, 0.7, Evidence(taxon(n=80, validity=4))).ground == "few_cases"
     rng = np.random.default_rng(0)
     angle = rng.uniform(0, 2 * np.pi, (2000, 1)) + np.linspace(0, np.pi, 6, endpoint=False)
     circumplex = Evidence(np.cos(angle) + 0.02 * rng.standard_normal((2000, 6)))
-    assert circumplex.doubt == "unfamiliar"
+    assert Verdict(0.7, 0.7, circumplex).ground == "unfamiliar"
     assert 0 <= circumplex.false_taxon_rate <= 1
 
 

@@ -30,6 +30,8 @@ LOWER, UPPER = 0.45, 0.55
 # These were chosen on samples that no reported rate comes from, with the real data in view.
 CONFIRMS_TAXON = 0.51
 CLEAR_CCFI, CLEAR_CCFI_PROBABILITY = 0.40, 0.60
+CLEAR_BINARY_CCFI = 0.33
+"""At .40 it would call 7% of taxa in binary items dimensional, since their CCFIs run low."""
 SKEWED_CCFI, SKEWED_PROBABILITY = 0.42, 0.05
 
 
@@ -72,7 +74,7 @@ class Verdict:
         if evidence.unfamiliar:
             return "unfamiliar"
         if evidence.probability > TAXON_ABOVE:
-            # In binary items the CCFI takes a fifth of all taxa for dimensions.
+            # In binary items the CCFI takes a quarter of all taxa for dimensions.
             if self.classic <= CONFIRMS_TAXON and not evidence.binary:
                 return "ccfi_doubts_taxon"
             return "taxon" if evidence.tells_dimensions_apart else "false_taxa"
@@ -90,7 +92,8 @@ class Verdict:
             assert self.skew_adjusted is not None
             if probability < SKEWED_PROBABILITY and self.skew_adjusted < SKEWED_CCFI:
                 return "skewed_trait"
-        if self.classic < CLEAR_CCFI and probability < CLEAR_CCFI_PROBABILITY:
+        clear = CLEAR_BINARY_CCFI if evidence.binary else CLEAR_CCFI
+        if self.classic < clear and probability < CLEAR_CCFI_PROBABILITY:
             return "clear_ccfi"
         return None
 

@@ -16,7 +16,8 @@ _UNEXPLAINED = 2e-4
 _NEAR_COPY = 0.98
 _UNRELATED = 0.1
 _SIGNIFICANT_Z = 3.0
-_PLAIN_GAP, _PLAIN_GAP_Z = 0.25, 4.5
+_WIDEST_RATINGS = 10
+_PLAIN_GAP, _PLAIN_GAP_Z = 0.25, 3.5
 """Between two correlations, as such and in standard errors. Weak indicators differ by less."""
 
 
@@ -52,14 +53,17 @@ def _same_order(first: Floats, second: Floats) -> bool:
 
 
 def refuse_strangers(x: Floats, names: list[str], keep: list[str]) -> None:
-    """Refuse to choose among columns that plainly measure different things: some go together, and
-    others are hardly related to most of the rest.
+    """Refuse to choose among columns that plainly measure different things: three go together,
+    others are hardly related to most of the rest, and they are not all on one rating scale.
     """
+    if len(names) < 4 or (np.ptp(x) <= _WIDEST_RATINGS and (x % 1 == 0).all()):
+        return
     r = np.abs(np.corrcoef(x.T))[~np.eye(len(names), dtype=bool)].reshape(len(names), -1)
-    limit = min(_UNRELATED, r.max() - max(_PLAIN_GAP, _PLAIN_GAP_Z / np.sqrt(len(x))))
+    together = np.sort(r, axis=1)[:, -2].max()
+    limit = min(_UNRELATED, together - max(_PLAIN_GAP, _PLAIN_GAP_Z / np.sqrt(len(x))))
     if strangers := [n for n in compress(names, np.median(r, axis=1) < limit) if n not in keep]:
         raise InputError(
-            f"The data seem to hold more than indicators. Hardly related to most other columns: "
+            "The data seem to hold more than indicators. Hardly related to most other columns: "
             f"{listing(strangers)}. Name the indicators with {named('columns')}, among "
             f"{listing(names, 30)}."
         )

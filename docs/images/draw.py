@@ -48,4 +48,4 @@ if __name__ == "__main__":
     }
     draw("misleading", "maxeig", alike)
     for title, result in (clear | alike).items():
-        print(f"{title}: mean CCFI {result.ccfi['mean']:.2f}, peak at {result.base_rate:.2f}")
+        print(f"{title}: CCFI {result.ccfi['mean']:.2f}, base rate {result.base_rate:.2f}")

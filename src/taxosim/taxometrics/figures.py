@@ -98,9 +98,9 @@ def profile_figure(profile: pd.DataFrame, base_rate: float, *, peakless: bool) -
         axes.set(title=f"{index.replace('_', '-').capitalize()} CCFI", xlim=(0, 1), ylim=(0, 1))
         axes.set_xlabel("Base rate of the categorical comparison data")
     all_axes[0].set_ylabel("CCFI")
-    all_axes[0].axvline(base_rate, color=GREY, linestyle=":", linewidth=1, ymax=0.9)
+    all_axes[0].axvline(base_rate, color=GREY, linestyle=":", linewidth=1, ymin=0.1)
     note = f"{'No real peak; groups' if peakless else 'Peak; groups'} cut at {base_rate:.3f}"
-    all_axes[0].text(base_rate, 0.92, note, ha=("left", "center", "right")[int(2.99 * base_rate)])
+    all_axes[0].text(base_rate, 0.04, note, ha=("left", "center", "right")[int(2.99 * base_rate)])
     handles, labels = all_axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), markerscale=2)
     return figure
@@ -112,10 +112,11 @@ def histograms_figure(x: Floats, names: list[str]) -> Figure:
     figure, all_axes = panels(len(names), columns=4, height=1.6)
     for axes, name, scores in zip(all_axes, names, x.T, strict=True):
         edges = np.histogram_bin_edges(scores, _BINS)
-        if (scores % 1 == 0).all():
+        if (scores % 1 == 0).mean() > 0.5:
             # Bins of whole widths hold equally many possible scores.
-            width = np.ceil((np.ptp(scores) + 1) / (2 * _BINS))
-            edges = scores.min() - 0.5 + width * np.arange(np.ptp(scores) // width + 2)
+            low, high = np.floor(scores.min() + 0.5), np.floor(scores.max() + 0.5)
+            width = np.ceil((high - low + 1) / (2 * _BINS))
+            edges = low - 0.5 + width * np.arange((high - low) // width + 2)
         axes.hist(scores, list(edges), color=GREY, edgecolor="white", linewidth=0.3)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.set_title(_short(name, 26))

@@ -141,7 +141,11 @@ def test_covariates_leave_their_residuals():
         (DATA, {"columns": "x*", "covariates": "x1"}, "is a covariate"),
         (DATA.assign(c=2 * DATA.x1), {"columns": "x*", "covariates": "c"}, "leave nothing"),
         (with_cells(DATA, "age (years)", [999] * 3), {"covariates": "age*"}, "missing='999'"),
-        (DATA.assign(x1=DATA.x1.clip(2)), {"covariates": "site"}, "one score on 'x1'.*false taxon"),
+        (
+            DATA.assign(x1=DATA.x1.clip(2)),
+            {"columns": "x*", "covariates": "site"},
+            "one score on 'x1'.*false taxon",
+        ),
         (DATA, {"columns": "y*"}, "No column matches"),
         (DATA, {"prorate": 0.8}, "goes with `sums`"),
         (ITEMS, {"range": "0,3"}, "goes with `reverse`"),

@@ -111,7 +111,7 @@ def test_the_block_reads_the_ccfis_whether_or_not_it_stores_them():
     def streams(purpose):
         return np.random.default_rng(0)
 
-    x = scores("categorical", n=600, base_rate=0.1, validity=1.5, within_r=0.2, seed=2)
+    x = scores("categorical", n=600, base_rate=0.1, validity=1.5, within_r=0.2, seed=1)
     stored, bare = (
         VerdictBlock(ccfi=ccfi, comparison_samples=10).analyze(x.to_numpy(), {}, streams)
         for ccfi in (True, False)

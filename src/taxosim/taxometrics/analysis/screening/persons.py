@@ -25,6 +25,7 @@ _OCCASION = re.compile(
 _FEWEST_PERSONS = 20
 """A column with fewer values numbers something else, such as the members of a household."""
 _FEWEST_COPIES = 3
+_MOST_ANSWERS = 12
 _SURE_REPEATS = 20
 """Where chance gives so many pairs of equal rows on average, it gives none once in 500 million."""
 
@@ -96,7 +97,9 @@ def refuse_patterns(table: Columns, selection: Selection) -> None:
     levels = frame.nunique(dropna=False)
     most = str(levels.idxmax())
     for answers, counts in ((levels.drop(most), most), (levels, "COLUMN")):
-        fewest_pairs = len(frame) * (len(frame) - 1) // 2 // max(math.prod(answers.tolist()), 1)
+        if not 0 < answers.max() <= _MOST_ANSWERS:
+            continue
+        fewest_pairs = math.comb(len(frame), 2) // math.prod(answers.tolist())
         if fewest_pairs > _SURE_REPEATS and not frame.duplicated(list(answers.index)).any():
             raise InputError(
                 f"No two of the {len(frame):,} rows agree on {listing(answers.index)}, so they "

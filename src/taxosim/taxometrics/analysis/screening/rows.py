@@ -54,7 +54,7 @@ def choose_rows(table: pd.DataFrame, where: Filter | None, selection: Selection)
         repeats = _repeats(whole, kept, selection.first_per, selection)
         flow[f"repeated an earlier row's {selection.first_per}"] = int(repeats.sum())
         kept = kept & ~repeats
-    if not kept.any():
+    if trials.any() and not kept.any():
         raise InputError(" ".join(["No row is left to analyse.", *warnings]))
     return ChosenRows(whole, places, kept, flow, warnings + doubts)
 

@@ -47,7 +47,7 @@ def test_jobs_are_private_reported_mended_and_cancelled(slurm, profile, shared, 
         assert slurm.jobs() == jobs
     assert not slurm.jobs("PENDING,RUNNING")
     assert not list(shared.iterdir())
-    assert f"worker {victim} ended with code -9" in (tmp_path / "logs/cluster.log").read_text()
+    assert f"worker {victim} ended: SIGKILL" in (tmp_path / "logs/cluster.log").read_text()
 
 
 def test_workers_retire_before_the_wall_time_and_are_replaced(slurm, profile, tmp_path):
@@ -161,7 +161,8 @@ def test_a_study_with_a_job_cancelled_midway_equals_the_local_one(
         _, errors = driver.communicate(timeout=120)
     assert driver.returncode == 0, errors
     assert "waiting in the queue" in errors
-    assert all(line.startswith("means: ") for line in errors.splitlines())
+    ours = "means: ", "analysis.mean takes far longer"
+    assert all(line.startswith(ours) for line in errors.splitlines()), errors
     assert_same_cube(out, local_cube)
     assert f"JOB {victim} ON" in (out / "logs/cluster.log").read_text()
     assert not slurm.jobs("PENDING,RUNNING")

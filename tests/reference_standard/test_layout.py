@@ -76,6 +76,10 @@ def test_bad_options_get_a_message(absent, options, message):
         ({"setting": list("AAABBB"), "rank": [1, 2, 3] * 2}, "Study 1"),
         ({"Author": list("ABCDEF"), "year": 2001}, "A"),
         ({"Author": AUTHORS * 2, "Year": [2001] * 3 + [2005] * 3}, "Ames 2001"),
+        ({"Author": AUTHORS * 2, "Age (years)": 61, "Pub. year": range(2001, 2007)}, "Ames 2001"),
+        ({"Se": [f"8{i}% (70-90)" for i in range(6)], "paper": list("ABCDEF")}, "A"),
+        ({"notes": ["x", None, "y", None, "z", None], "blind": [0, 1] * 3}, "Study 1"),
+        ({"Test+": [1, 1, 1, 2, 2, 2], "Test (-)": range(6)}, "Study 1"),
         ({"country": ["UK", "US"] * 3, "Quelle": list("ABCDEF")}, "A"),
         ({"country": ["UK", "US"] * 3, "study design": ["cohort"] * 3 + ["other"] * 3}, "Study 1"),
     ],
@@ -95,6 +99,8 @@ def test_the_label_column_can_be_given():
         {"StudyID": AUTHORS * 2, "cutoff": range(6), "assay": list("AAABBB")},
         {"assay": list("AAABBB"), "paper": AUTHORS * 2},
         {"Index test": list("AAaBBB")},
+        {"Test type": list("AAABBB")},
+        {"ID": [1, 2, 3] * 2, "assay": list("AAABBB")},
         {"study": list("uvwuxy"), "test": list("AAABBB")},
     ],
 )
@@ -102,6 +108,39 @@ def test_stacked_tests_are_analysed_apart_unless_pooling_is_asked_for(columns):
     assert counts(frame(**columns)) == {"A": COUNTS[:3], "B": COUNTS[3:]}
     assert "pool=True" in read(frame(**columns))[0].notes[0]
     assert counts(frame(**columns), pool=True) == {None: COUNTS}
+
+
+def same_cases(**columns):
+    second = frame().iloc[:3].add([2, -2, 9, -9])
+    return pd.concat([frame().iloc[:3], second], ignore_index=True).assign(**columns)
+
+
+@pytest.mark.parametrize("names", [{}, {"ref": [4, 7, 9] * 2}, {"study": list("uvwxyz")}])
+def test_tests_on_the_same_cases_are_known_by_the_sizes_of_the_groups(names):
+    assert list(counts(same_cases(assay=list("AAABBB"), **names))) == ["A", "B"]
+
+
+def test_the_same_sizes_alone_get_a_warning_unless_they_may_be_a_design():
+    assert "same numbers of diseased and healthy" in read(same_cases())[0].notes[0]
+    diluted = pd.concat([same_cases(), frame() + 1, frame() + 2], ignore_index=True)
+    assert "same numbers of diseased and healthy" in read(diluted)[0].notes[0]
+    assert read(same_cases(), pool=True)[0].notes == []
+    balanced = frame(FN=lambda t: [70, 90] * 3 - t.TP, TN=lambda t: 200 - t.FP)
+    balanced["site"] = list("AABBCC")
+    assert read(balanced)[0].notes == []
+
+
+def test_merged_cells_name_a_study_in_its_first_row_only():
+    table = frame(study=["Ames", None, "Bell", None, "Cole", None], assay=list("ABABAB"))
+    assert counts(table) == {"A": COUNTS[::2], "B": COUNTS[1::2]}
+
+
+def test_totals_under_their_own_names_need_no_option():
+    table = frame(Diseased=lambda t: t.TP + t.FN, healthy=lambda t: t.FP + t.TN)
+    assert counts(table.drop(columns=["FN", "FP"])) == {None: COUNTS}
+    assert counts(frame(diseased="adults")) == {None: COUNTS}
+    with pytest.raises(taxosim.InputError, match=r"total of TP and FN as in .*diseased=NAME"):
+        read(frame().drop(columns="FN"))
 
 
 def test_stacked_tests_that_no_split_separates_are_refused():

@@ -46,3 +46,11 @@ def test_a_test_that_misses_nobody_has_an_infinite_odds_ratio():
     assert (negative.estimate, negative.interval[0]) == (0, 0)
     assert "∞ [" in str(result)
     json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_the_odds_ratio_of_a_flawless_test_starts_at_that_of_the_lower_ends():
+    table = pd.DataFrame({"TP": [22, 36, 15], "FN": 0, "FP": 0, "TN": [50, 80, 44]})
+    model = taxosim.reference(table).random_effects.gold_standard
+    se, sp = (model.intervals[name][0] for name in ("sensitivity", "specificity"))
+    low, high = model.ratios["diagnostic_odds_ratio"].interval
+    assert (low, high) == (pytest.approx(se / (1 - se) * sp / (1 - sp)), None)

@@ -9,13 +9,14 @@ from taxosim.errors import InputError, unknown
 from taxosim.files import find_column, holds_numbers, labels
 from taxosim.files.columns import plain
 from taxosim.options import named
-from taxosim.reference_standard.models.model import CELLS
+from taxosim.reference_standard.models.model import CELLS, Array
 
 TOTALS = {"diseased": ("TP", "FN"), "healthy": ("FP", "TN")}
 """A total can stand for either of its two cells."""
 _ROLES = {role.casefold(): role for role in (*CELLS, *TOTALS, "study")}
 _STUDY = ("study", "studyid", "studyname", "author", "authors", "firstauthor")
-_TEST = ("test", "indextest", "testname")
+_TEST = ("test", "indextest", "testname", "testtype")
+_YEAR = re.compile(r"(19|20)\d\d\b")
 
 
 def find_roles(table: pd.DataFrame, given: str | Mapping[str, str] | None) -> dict[str, str]:
@@ -29,6 +30,9 @@ def find_roles(table: pd.DataFrame, given: str | Mapping[str, str] | None) -> di
             raise InputError(f"{named('columns')} gives {role} twice.")
         roles[role] = find_column(table, name)
     for total, cells in TOTALS.items():
+        lacking = any(cell not in roles and not _called(table, (cell.lower(),)) for cell in cells)
+        if lacking and total not in roles and (own := _called(table, (total,))):
+            roles[total] = own
         spare = total in roles
         for cell in (cell for cell in cells if cell not in roles):
             try:
@@ -37,7 +41,8 @@ def find_roles(table: pd.DataFrame, given: str | Mapping[str, str] | None) -> di
                 if not spare:
                     raise InputError(
                         f"{error} Each study needs a row with {', '.join(CELLS)}. Give other "
-                        f"names as in {named('columns', f'{cell}=NAME')}."
+                        f"names as in {named('columns', f'{cell}=NAME')}, or the total of "
+                        f"{' and '.join(cells)} as in {named('columns', f'{total}=NAME')}."
                     ) from None
                 spare = False
     for column in roles.values():
@@ -63,8 +68,12 @@ def _pairs(given: str | Mapping[str, str] | None) -> list[tuple[str, str]]:
 
 
 def _called(table: pd.DataFrame, names: tuple[str, ...]) -> str | None:
-    """The column with the earliest of these names, in whatever case and punctuation."""
-    columns = {re.sub(r"[\W_]", "", column.casefold()): column for column in table.columns}
+    """The column with the earliest of these names, in whatever case and punctuation.
+
+    A closing sign is no punctuation: ``Test+`` counts results.
+    """
+    unsigned = (column for column in table.columns if not re.search(r"[-+−–]\W*$", column))
+    columns = {re.sub(r"[\W_]", "", column.casefold()): column for column in unsigned}
     return next((columns[name] for name in names if name in columns), None)
 
 
@@ -78,12 +87,22 @@ def study_names(table: pd.DataFrame, roles: dict[str, str]) -> list[str]:
     elif any(isinstance(label, str) for label in table.index):
         names = [label if isinstance(label, str) else "" for label in table.index]
     else:
-        distinct = (each for each in _texts(table) if all(each) and not repeated(each))
-        return next(distinct, [""] * len(table))
-    if repeated(names) and (column := _called(table, ("year",))):
+        worded = (each for each in _texts(table) if all(any(map(str.isalpha, x)) for x in each))
+        return next((each for each in worded if not repeated(each)), [""] * len(table))
+    if repeated(names) and (column := _years(table)):
         dated = zip(names, labels(table, column), strict=True)
         return [f"{name} {year}" if name and year not in name else name for name, year in dated]
     return names
+
+
+def _years(table: pd.DataFrame) -> str | None:
+    """The column called ``year``, or else the first with that word in its name and years in it."""
+    dated = (
+        column
+        for column in table.columns
+        if "year" in column.casefold() and any(map(_YEAR.match, labels(table, column)))
+    )
+    return _called(table, ("year",)) or next(dated, None)
 
 
 def _texts(table: pd.DataFrame) -> list[list[str]]:
@@ -103,26 +122,40 @@ def is_stacked(names: list[str]) -> bool:
     return len(repeated(names)) > len(names) / 2
 
 
-def column_of_tests(table: pd.DataFrame, roles: dict[str, str]) -> str | None:
+def group_sizes(counts: Array) -> list[str]:
+    """Each row's diseased and healthy. Tests that were given to the same cases share them.
+
+    Empty unless three sizes repeat: one or two may be a design, such as 50 cases and 50 controls.
+    """
+    sizes = [f"{tp + fn:.0f} and {fp + tn:.0f}" for tp, fn, fp, tn in counts]
+    return sizes if len(set(repeated(sizes))) >= 3 else []
+
+
+def column_of_tests(table: pd.DataFrame, roles: dict[str, str], sizes: list[str]) -> str | None:
     """The column that says which of several tests a row is about.
 
     It is called ``test``, or it tells apart the rows of each study where those are stacked,
-    and has no more values than there are studies.
+    and has no more values than there are studies. A study is known by its name, by its ``id``,
+    or by the ``sizes`` of its groups.
     """
     others = table.drop(columns=list(roles.values()))
     values = {str(each): list(map(plain, labels(table, each))) for each in others.columns}
     if (column := _called(others, _TEST)) and len(set(values[column]) - {""}) > 1:
         return column
     names = study_names(table, roles)
+    for row in range(1, len(names)):  # Merged cells name a study in its first row only.
+        names[row] = names[row] or names[row - 1]
     # Where no column is known to name the studies, the text column with the most values may.
-    studies = names if any(names) else max(_texts(others), key=lambda x: len(set(x)), default=names)
-    if not is_stacked(studies):
-        return None
-    apart = [
-        column
-        for column, own in values.items()
-        if all(own)
-        and len(set(own)) <= len(set(studies))
-        and len(set(zip(map(plain, studies), own, strict=True))) == len(table)
-    ]
-    return min(apart, key=lambda column: len(set(values[column])), default=None)
+    names = names if any(names) else max(_texts(others), key=lambda x: len(set(x)), default=names)
+    ids = values[column] if (column := _called(others, ("id",))) else []
+    for studies in filter(is_stacked, [names, ids, sizes]):
+        apart = [
+            column
+            for column, own in values.items()
+            if all(own)
+            and len(set(own)) <= len(set(studies))
+            and len(set(zip(map(plain, studies), own, strict=True))) == len(table)
+        ]
+        if apart:
+            return min(apart, key=lambda column: len(set(values[column])))
+    return None

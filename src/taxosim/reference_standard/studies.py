@@ -43,7 +43,7 @@ def read_studies(options: ReferenceOptions) -> list[StudyCounts]:
     if options.where is not None:
         table = rows.matching(table, options.where, notes)
     by = None if options.by is None else find_column(table, options.by)
-    if by is None and not options.pool and (by := layout.column_of_tests(table, roles)):
+    if by is None and not options.pool and (by := _column_of_tests(table, roles)):
         notes.append(
             f"Column {by!r} seems to tell several tests apart, so each has its own analysis. If "
             f"all rows are separate studies of one test, use {named('pool', True)}."
@@ -85,28 +85,46 @@ def _studies(
             f"There {'is 1 study' if len(table) else 'are no studies'} to analyse. Judging the "
             "reference takes at least three. With two, only the gold-standard model can be tested."
         )
-    counts = np.hstack([_cells(table, roles, total) for total in layout.TOTALS])
+    counts = _all_cells(table, roles)
     if (empty := counts.sum(axis=1) == 0).any():
         where = place(table, table.index[int(empty.argmax())])
         raise InputError(f"{where}: the study is empty, as all four counts are 0. Delete the row.")
     check_margins(counts)
     given = layout.study_names(table, roles)
-    notes = [] if options.pool else _check_one_test(table, roles, given)
+    notes = [] if options.pool else _check_one_test(table, roles, given, counts)
     names = [name or f"Study {number}" for number, name in enumerate(given, 1)]
     return StudyCounts(source, names, counts, notes + _repeats(names, counts), options.where)
 
 
-def _check_one_test(table: pd.DataFrame, roles: dict[str, str], names: list[str]) -> list[str]:
-    """Refuse rows that plainly hold several tests, and note a few studies that repeat."""
+def _column_of_tests(table: pd.DataFrame, roles: dict[str, str]) -> str | None:
+    try:
+        sizes = layout.group_sizes(_all_cells(table, roles))
+    except InputError:
+        sizes = []  # The message comes later, if the faulty row is analysed.
+    return layout.column_of_tests(table, roles, sizes)
+
+
+def _check_one_test(
+    table: pd.DataFrame, roles: dict[str, str], names: list[str], counts: Array
+) -> list[str]:
+    """Refuse rows that plainly hold several tests, and note weaker signs of that."""
     twice = listing(dict.fromkeys(layout.repeated(names)), 3)
     remedy = f"Keep one test with {named('where')}, or analyse each with {named('by')}."
-    column = layout.column_of_tests(table, roles)
+    sizes = layout.group_sizes(counts)
+    column = layout.column_of_tests(table, roles, sizes)
     if column or layout.is_stacked(names):
         sign = f"column {column!r} tells them apart" if column else f"studies repeat: {twice}"
         raise InputError(
             f"The rows seem to hold several tests, as {sign}. {remedy} If all rows are separate "
             f"studies of one test, use {named('pool', True)}."
         )
+    # Tests seldom reach quite the same cases, so in a stacked table many sizes differ a little.
+    if len(layout.repeated(sizes)) >= len(table) / 4:
+        return [
+            "Many rows have the same numbers of diseased and healthy as another row, as when "
+            "several tests were given to the same cases. They count as separate studies of one "
+            f"test. If they are not: {remedy}"
+        ]
     if not twice:
         return []
     return [f"Rows with the same name count as separate studies of one test: {twice}."]
@@ -118,6 +136,10 @@ def _check_number(table: pd.DataFrame) -> None:
             f"{origin(table).name} has more rows than the limit of {MAX_STUDIES} studies. "
             "A row is a study's 2 × 2 table, not a case."
         )
+
+
+def _all_cells(table: pd.DataFrame, roles: dict[str, str]) -> Array:
+    return np.hstack([_cells(table, roles, total) for total in layout.TOTALS])
 
 
 def _cells(table: pd.DataFrame, roles: dict[str, str], total: str) -> Array:

@@ -38,5 +38,8 @@ def ratios(fit: RandomFit, ends: Array) -> dict[str, Array]:
             a, b = np.array(terms(*ends)) - centre[:, None]
             reach = np.where(np.isinf(a + b), np.inf, np.sqrt(a**2 + b**2 + 2 * shared * a * b))
             interval = np.sort(centre.sum() + np.copysign(reach, a + b))
+            if flawless.all() and name == "diagnostic_odds_ratio":
+                # Both errors would be measured from wherever the search stopped.
+                interval = np.sum(terms(*ends), axis=0)
             found[name] = np.exp([np.sum(terms(*np.where(flawless, 1, accuracies))), *interval])
     return found

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -136,6 +136,14 @@ class Expression:
             case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
                 return "bool"
         return "int64" if _is_whole(self._tree, dtypes) else "float64"
+
+    def with_labels(self, respell: Callable[[str], str]) -> Self:
+        """The same, with each quoted label respelt."""
+        other = type(self)(self.text)
+        for node in ast.walk(other._tree):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                node.value = respell(node.value)
+        return other
 
     def labels(self) -> Iterator[tuple[str, str]]:
         """Each name with a quoted label that it is compared to."""

@@ -78,3 +78,9 @@ def test_without_a_header_the_first_line_is_a_case(read):
     assert read([["A title"], [1, 2], [3, 5]], header=False).index.tolist() == [2, 3]
     with pytest.raises(InputError, match="has no header"):
         read([[1, 2], [3, 5]])
+
+
+def test_a_first_case_with_one_word_for_a_number_is_no_second_header(tmp_path):
+    lines = ["id,age,a,b", "P1,unknown,Always,Always", "P2,31,Never,Often", "P3,40,Often,Never"]
+    (tmp_path / "d.csv").write_text("\n".join(lines))
+    assert len(read_table(tmp_path / "d.csv")) == 3

@@ -114,6 +114,15 @@ def test_a_matrix_is_a_table():
         assert table.to_dict("list") == {"V1": [1.5, 2], "V2": [3, 4]}
 
 
+def test_unnamed_columns_are_all_kept():
+    assert list(read_table(FILES / "unnamed.rds")) == ["sad", "V2", "V3"]
+
+
+def test_times_are_those_of_their_zone():
+    days = labels(read_table(FILES / "zoned.rds"), "when").tolist()
+    assert days == ["2024-03-01", "2024-07-01", ""]
+
+
 def test_statas_whole_numbers_with_gaps_periods_and_single_precision(tmp_path):
     frame = pd.DataFrame(
         {

@@ -28,7 +28,7 @@ def counts(table, **options):
 
 @cache
 def stacked():
-    return taxosim.reference(frame(study=AUTHORS * 2, assay=["<b>"] * 3 + ["=A/.."] * 3))
+    return taxosim.reference(frame(study=AUTHORS * 2, test=["<b>"] * 3 + ["=A/.."] * 3))
 
 
 @pytest.mark.parametrize(
@@ -96,11 +96,8 @@ def test_the_label_column_can_be_given():
 @pytest.mark.parametrize(
     "columns",
     [
-        {"StudyID": AUTHORS * 2, "cutoff": range(6), "assay": list("AAABBB")},
-        {"assay": list("AAABBB"), "paper": AUTHORS * 2},
         {"Index test": list("AAaBBB")},
         {"Test type": list("AAABBB")},
-        {"ID": [1, 2, 3] * 2, "assay": list("AAABBB")},
         {"study": list("uvwuxy"), "test": list("AAABBB")},
     ],
 )
@@ -115,24 +112,40 @@ def same_cases(**columns):
     return pd.concat([frame().iloc[:3], second], ignore_index=True).assign(**columns)
 
 
-@pytest.mark.parametrize("names", [{}, {"ref": [4, 7, 9] * 2}, {"study": list("uvwxyz")}])
-def test_tests_on_the_same_cases_are_known_by_the_sizes_of_the_groups(names):
-    assert list(counts(same_cases(assay=list("AAABBB"), **names))) == ["A", "B"]
+@pytest.mark.parametrize(
+    "table",
+    [
+        frame(StudyID=AUTHORS * 2),
+        frame(paper=AUTHORS * 2, ref=list("uvwxyz")),
+        frame(ID=[1, 2, 3] * 2),
+        frame(study=["Ames", None, "Bell", None, "Cole", None]),
+        same_cases(),
+        same_cases(study=list("uvwxyz")),
+    ],
+)
+def test_rows_that_share_their_studies_are_refused_until_the_user_says_how_to_take_them(table):
+    with pytest.raises(taxosim.InputError, match=r"several tests, as .* repeat: .*`by`.*pool=True"):
+        read(table.assign(assay=list("ABABAB")))
+    assert len(read(table, pool=True)) == 1
 
 
-def test_the_same_sizes_alone_get_a_warning_unless_they_may_be_a_design():
-    assert "same numbers of diseased and healthy" in read(same_cases())[0].notes[0]
+def test_no_column_is_taken_for_the_test_unless_its_name_says_so():
+    assert counts(frame(country=list("AABBCC"), year=[1, 2, 1, 3, 2, 3])) == {None: COUNTS}
+
+
+def test_a_label_may_be_spelt_in_two_cases():
+    assert counts(frame(g=list("aaabbb")), where="g == 'a' or (g == 'A' and TP > 1000)") == {
+        None: COUNTS[:3]
+    }
+
+
+def test_a_few_equal_sizes_get_a_warning_unless_they_may_be_a_design():
     diluted = pd.concat([same_cases(), frame() + 1, frame() + 2], ignore_index=True)
     assert "same numbers of diseased and healthy" in read(diluted)[0].notes[0]
     assert read(same_cases(), pool=True)[0].notes == []
     balanced = frame(FN=lambda t: [70, 90] * 3 - t.TP, TN=lambda t: 200 - t.FP)
     balanced["site"] = list("AABBCC")
     assert read(balanced)[0].notes == []
-
-
-def test_merged_cells_name_a_study_in_its_first_row_only():
-    table = frame(study=["Ames", None, "Bell", None, "Cole", None], assay=list("ABABAB"))
-    assert counts(table) == {"A": COUNTS[::2], "B": COUNTS[1::2]}
 
 
 def test_totals_under_their_own_names_need_no_option():
@@ -174,7 +187,7 @@ def test_by_orders_numbers_and_says_what_it_leaves_out():
 
 def test_the_limit_is_on_the_studies_of_one_analysis():
     table = pd.concat([frame(part=list("AAABBB"))] * 100, ignore_index=True)
-    assert [len(each.counts) for each in read(table, by="part")] == [300, 300]
+    assert [len(each.counts) for each in read(table, by="part", pool=True)] == [300, 300]
 
 
 def test_each_subgroup_is_analysed_as_it_would_be_alone():
@@ -188,7 +201,7 @@ def test_each_subgroup_is_analysed_as_it_would_be_alone():
 
 def test_the_overview_leads_to_each_report_and_labels_stay_text(tmp_path):
     page = stacked().save(tmp_path).read_text("utf-8")
-    assert '<a href="1-b/reference.html">assay = &lt;b&gt;</a>' in page
+    assert '<a href="1-b/reference.html">test = &lt;b&gt;</a>' in page
     assert "<b>" not in page
-    assert "assay = =A/..: 3 studies" in (tmp_path / "2-a/reference.html").read_text("utf-8")
+    assert "test = =A/..: 3 studies" in (tmp_path / "2-a/reference.html").read_text("utf-8")
     assert "\n'=A/..,3," in (tmp_path / "reference-subgroups.csv").read_text()

@@ -147,8 +147,8 @@ def _insert_header(head: list[Line]) -> int:
 def _further_headers(header: Sequence[str], body: Sequence[Line]) -> int:
     """How many rows below the names describe the columns, as survey tools' questions do.
 
-    Such a row has only words, and none that a case has in that column. One of them stands above a
-    column of numbers, or repeats its column's name. Qualtrics marks its last such row.
+    Such a row has only words, and none that a case has in that column. Two of them stand above a
+    column of numbers, or repeat its name. Qualtrics marks its last such row.
     """
     for count, (_, cells) in enumerate(body[:2], 1):
         if any(cell.lstrip().startswith('{"ImportId"') for cell in cells):
@@ -159,12 +159,8 @@ def _further_headers(header: Sequence[str], body: Sequence[Line]) -> int:
     words = [(name, cell, below) for name, cell, *below in columns if is_word(cell)]
     if any(cell in below for _, cell, below in words):
         return 0
-    return int(
-        any(
-            _letters(name) == _letters(cell) != "" or _mostly_numbers(below)
-            for name, cell, below in words
-        )
-    )
+    signs = (_letters(x) == _letters(cell) != "" or _mostly_numbers(y) for x, cell, y in words)
+    return int(sum(signs) > 1)
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:

@@ -136,14 +136,14 @@ def _columns(part: _Object, name: str, rows: int) -> Iterator[_Column]:
     """A matrix or a frame within a frame becomes several columns, named as R prints them."""
     prefix = f"{name}." if name else ""
     if part.is_frame:
-        for own, each in zip(part.attribute("names"), part.values, strict=True):
-            yield from _columns(each, f"{prefix}{own}", rows)
+        for at, (own, each) in enumerate(zip(part.attribute("names"), part.values, strict=True)):
+            yield from _columns(each, prefix + (own or f"V{at + 1}"), rows)
     elif part.is_matrix and (part.shape[1] > 1 or not name):
         dimnames = part.attribute("dimnames")
         given = list(dimnames[1].values) if dimnames else []
         values = _vector(part)
         for at in range(part.shape[1]):
-            own = given[at] if given else f"{'' if name else 'V'}{at + 1}"
+            own = (given and given[at]) or f"{'' if name else 'V'}{at + 1}"
             yield _Column(f"{prefix}{own}", values[at * rows : (at + 1) * rows], _labels(part))
     elif part.kind in _VECTORS and len(part.values) == rows:
         yield _Column(name, _vector(part), _labels(part))
@@ -164,6 +164,9 @@ def _labels(vector: _Object) -> dict[Any, str]:
 def _vector(vector: _Object) -> Any:
     """Numbers or texts. What SPSS declared missing is missing."""
     values, classes = vector.values, vector.attribute("class")
+    if "POSIXct" in classes and (zone := next(iter(vector.attribute("tzone")), "")):
+        times = pd.to_datetime(values, unit="s", utc=True, errors="coerce").tz_convert(zone)
+        values = (times.tz_localize(None) - pd.Timestamp(0)).total_seconds().to_numpy()
     if "Date" in classes or "POSIXct" in classes:
         return times_as_text(values, ("1970-01-01", DAY if "Date" in classes else 1))
     if "difftime" in classes:

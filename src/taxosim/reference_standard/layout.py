@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Mapping
+from itertools import accumulate
 
 import pandas as pd
 
 from taxosim.errors import InputError, unknown
 from taxosim.files import find_column, holds_numbers, labels
-from taxosim.files.columns import plain
+from taxosim.files.columns import listing, plain
 from taxosim.options import named
 from taxosim.reference_standard.models.model import CELLS, Array
 
 TOTALS = {"diseased": ("TP", "FN"), "healthy": ("FP", "TN")}
 """A total can stand for either of its two cells."""
 _ROLES = {role.casefold(): role for role in (*CELLS, *TOTALS, "study")}
-_STUDY = ("study", "studyid", "studyname", "author", "authors", "firstauthor")
+_STUDY = ("study", "studyid", "studyname", "author", "authors", "firstauthor", "paper")
 _TEST = ("test", "indextest", "testname", "testtype")
 _YEAR = re.compile(r"(19|20)\d\d\b")
 
@@ -117,11 +118,6 @@ def repeated(names: list[str]) -> list[str]:
     return [name for name, twice in zip(names, shared, strict=True) if name and twice]
 
 
-def is_stacked(names: list[str]) -> bool:
-    """Whether most rows share their study with another, as they do with several tests."""
-    return len(repeated(names)) > len(names) / 2
-
-
 def group_sizes(counts: Array) -> list[str]:
     """Each row's diseased and healthy. Tests that were given to the same cases share them.
 
@@ -131,31 +127,20 @@ def group_sizes(counts: Array) -> list[str]:
     return sizes if len(set(repeated(sizes))) >= 3 else []
 
 
-def column_of_tests(table: pd.DataFrame, roles: dict[str, str], sizes: list[str]) -> str | None:
-    """The column that says which of several tests a row is about.
+def column_of_tests(table: pd.DataFrame) -> str | None:
+    """The column called ``test``, if it names several."""
+    column = _called(table, _TEST)
+    return column if column and len({*map(plain, labels(table, column))} - {""}) > 1 else None
 
-    It is called ``test``, or it tells apart the rows of each study where those are stacked,
-    and has no more values than there are studies. A study is known by its name, by its ``id``,
-    or by the ``sizes`` of its groups.
-    """
-    others = table.drop(columns=list(roles.values()))
-    values = {str(each): list(map(plain, labels(table, each))) for each in others.columns}
-    if (column := _called(others, _TEST)) and len(set(values[column]) - {""}) > 1:
-        return column
-    names = study_names(table, roles)
-    for row in range(1, len(names)):  # Merged cells name a study in its first row only.
-        names[row] = names[row] or names[row - 1]
-    # Where no column is known to name the studies, the text column with the most values may.
-    names = names if any(names) else max(_texts(others), key=lambda x: len(set(x)), default=names)
-    ids = values[column] if (column := _called(others, ("id",))) else []
-    for studies in filter(is_stacked, [names, ids, sizes]):
-        apart = [
-            column
-            for column, own in values.items()
-            if all(own)
-            and len(set(own)) <= len(set(studies))
-            and len(set(zip(map(plain, studies), own, strict=True))) == len(table)
-        ]
-        if apart:
-            return min(apart, key=lambda column: len(set(values[column])))
+
+def sign_of_stacking(table: pd.DataFrame, names: list[str], sizes: list[str]) -> str | None:
+    """Why the rows seem to hold several tests, if they do."""
+    if column := column_of_tests(table):
+        return f"column {column!r} tells them apart"
+    # Merged cells name a study in its first row only.
+    filled = list(accumulate(names, lambda above, name: name or above, initial=""))[1:]
+    ids = labels(table, column).tolist() if (column := _called(table, ("id",))) else []
+    for what, own in [("studies", filled), ("IDs", ids), ("the groups' sizes", sizes)]:
+        if len(repeated(own)) > len(own) / 2:
+            return f"{what} repeat: {listing(dict.fromkeys(repeated(own)), 3)}"
     return None

@@ -1,16 +1,19 @@
 """Diagnostic studies from a user's table or from one of the examples."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from taxosim import rows
 from taxosim.errors import InputError
-from taxosim.files import find_column, numbers, origin, place, read_table
+from taxosim.expressions import Filter
+from taxosim.files import find_column, holds_numbers, numbers, origin, place, read_table
 from taxosim.files.columns import listing
 from taxosim.options import named
-from taxosim.reference_standard import layout, rows
+from taxosim.reference_standard import layout
 from taxosim.reference_standard.models.decision import TooFew, check_margins
 from taxosim.reference_standard.models.model import Array
 from taxosim.reference_standard.options import ReferenceOptions
@@ -41,9 +44,10 @@ def read_studies(options: ReferenceOptions) -> list[StudyCounts]:
     table, source = _read(options)
     roles, notes = layout.find_roles(table, options.columns), list(origin(table).notes)
     if options.where is not None:
-        table = rows.matching(table, options.where, notes)
+        chosen, warnings = rows.matching(table, Filter(options.where), partial(_scores, table))
+        table, notes = table[chosen], notes + warnings
     by = None if options.by is None else find_column(table, options.by)
-    if by is None and not options.pool and (by := _column_of_tests(table, roles)):
+    if by is None and not options.pool and (by := layout.column_of_tests(table)):
         notes.append(
             f"Column {by!r} seems to tell several tests apart, so each has its own analysis. If "
             f"all rows are separate studies of one test, use {named('pool', True)}."
@@ -51,8 +55,10 @@ def read_studies(options: ReferenceOptions) -> list[StudyCounts]:
     if by is None:
         sets = [_studies(table, roles, source, options)]
     else:
-        sets = []
-        for name, part in rows.split(table, by, notes).items():
+        sets, subgroups = [], rows.split(table, by)
+        notes += rows.lacking(~np.any([*subgroups.values()], axis=0), "by")
+        for name, own in subgroups.items():
+            part = table[own]
             try:
                 sets.append(replace(_studies(part, roles, source, options), by=by, subgroup=name))
             except TooFew as error:
@@ -64,9 +70,13 @@ def read_studies(options: ReferenceOptions) -> list[StudyCounts]:
     return [replace(each, notes=notes + each.notes) for each in sets]
 
 
+def _scores(table: pd.DataFrame, column: str) -> Array | None:
+    return numbers(table, column) if holds_numbers(table, column) else None
+
+
 def _read(options: ReferenceOptions) -> tuple[pd.DataFrame, str]:
     def refuse_early(start: pd.DataFrame) -> None:
-        if options.where is None and options.by is None:
+        if options.where is None and options.by is None and not layout.column_of_tests(start):
             _check_number(start)
 
     source = options.data
@@ -91,29 +101,17 @@ def _studies(
         raise InputError(f"{where}: the study is empty, as all four counts are 0. Delete the row.")
     check_margins(counts)
     given = layout.study_names(table, roles)
-    notes = [] if options.pool else _check_one_test(table, roles, given, counts)
+    notes = [] if options.pool else _check_one_test(table, given, counts)
     names = [name or f"Study {number}" for number, name in enumerate(given, 1)]
     return StudyCounts(source, names, counts, notes + _repeats(names, counts), options.where)
 
 
-def _column_of_tests(table: pd.DataFrame, roles: dict[str, str]) -> str | None:
-    try:
-        sizes = layout.group_sizes(_all_cells(table, roles))
-    except InputError:
-        sizes = []  # The message comes later, if the faulty row is analysed.
-    return layout.column_of_tests(table, roles, sizes)
-
-
-def _check_one_test(
-    table: pd.DataFrame, roles: dict[str, str], names: list[str], counts: Array
-) -> list[str]:
+def _check_one_test(table: pd.DataFrame, names: list[str], counts: Array) -> list[str]:
     """Refuse rows that plainly hold several tests, and note weaker signs of that."""
     twice = listing(dict.fromkeys(layout.repeated(names)), 3)
     remedy = f"Keep one test with {named('where')}, or analyse each with {named('by')}."
     sizes = layout.group_sizes(counts)
-    column = layout.column_of_tests(table, roles, sizes)
-    if column or layout.is_stacked(names):
-        sign = f"column {column!r} tells them apart" if column else f"studies repeat: {twice}"
+    if sign := layout.sign_of_stacking(table, names, sizes):
         raise InputError(
             f"The rows seem to hold several tests, as {sign}. {remedy} If all rows are separate "
             f"studies of one test, use {named('pool', True)}."

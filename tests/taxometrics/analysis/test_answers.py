@@ -209,6 +209,16 @@ def test_first_per_keeps_each_persons_first_row(clean):
     assert by_wave.table.n.tolist() == [N, N]
 
 
+def test_patterns_are_seen_beside_a_group_or_an_id():
+    cases = indicators(n=3000, k=7, categories=2)
+    by_sex = cases.assign(sex=["F", "M"] * 1500).value_counts().rename("freq").reset_index()
+    with pytest.raises(InputError, match="frequency='freq'"):
+        quick(by_sex, columns="x*")
+    patterns = cases.value_counts().rename("freq").reset_index()
+    with pytest.raises(InputError, match="frequency='freq'"):
+        quick(patterns.assign(id=range(len(patterns))))
+
+
 def test_a_table_of_patterns_gives_the_result_of_its_cases():
     cases = indicators(n=1500, k=7, categories=2)
     patterns = cases.value_counts().rename("freq").reset_index()

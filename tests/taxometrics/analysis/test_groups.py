@@ -72,6 +72,21 @@ def test_base_rates_and_groups_describe_a_named_taxon_that_scores_low(data, prof
         assert result.profile["classic", "mean"].idxmax() == pytest.approx(0.3, abs=0.07)
 
 
+def test_a_profiles_range_is_that_of_a_named_taxon_that_scores_low(data):
+    mirrored, limits = data.assign(**-data.filter(like="x")), {"profile_high": 0.5}
+    result = quick(mirrored, group="group", profile=True, comparison_samples=20, **limits)
+    assert (result.profile.index.min(), result.profile.index.max()) == (0.025, 0.5)
+    assert result.base_rate == pytest.approx(0.3, abs=0.07)
+
+
+@pytest.mark.parametrize("sex", ["F", "M"])
+def test_a_profiles_base_rate_is_not_that_of_an_unrelated_group(data, sex):
+    table = data.drop(columns="group").assign(sex=["F", "M"] * (len(data) // 2))
+    result = quick(table, group="sex", taxon=sex, profile=True, comparison_samples=20)
+    assert result.base_rate == pytest.approx(0.3, abs=0.07)
+    assert f"which is not {sex!r}" in " ".join(str(result).split())
+
+
 def test_spss_labels_and_declared_missing_values(data, tmp_path):
     pyreadstat.write_sav(
         with_cells(data, "x1", [99, 99]),

@@ -26,7 +26,7 @@ def test_where_keeps_rows_and_the_flow_counts_them():
     assert result.group.notna().tolist() == kept.tolist()
     assert result.flow[["left_out", "remaining"]].values.tolist() == [[0, N], [240, 160], [1, 159]]
     assert result.dropped == 1
-    assert warned(result, "1 rows lack a value")
+    assert warned(result, "lack of a value for `where`: 1 row.")
     assert "we left out 240 that did not meet" in result.methods()
 
 

@@ -66,12 +66,14 @@ class Plan:
         prepare(settings, cores=options.workers or usable_cores())
         self.cases, self._options, self._notes = cases, options, notes
         self._given = _given_taxon(cases, options, notes)
+        if (rates := _base_rates(options)) is not None and cases.taxon_scores_lower:
+            rates = (1 - rates[::-1]).round(12)  # The method's taxon has the higher scores.
         self._setup = Setup(
             x=cases.x[:, cases.column_order()],
             settings=settings,
             taxon=None if options.profiled else cases.taxon,
             base_rate=options.base_rate,
-            profile=_base_rates(options),
+            profile=rates,
             skew_adjust=bool(options.skew_adjust),
             diagnose=True,
         )

@@ -10,6 +10,7 @@ from taxosim.taxometrics.analysis.wording import (
     base_rate_sentence,
     fit_sentence,
     groups_phrase,
+    rows_word,
     series,
 )
 from taxosim.taxometrics.method.classifier.evidence import BASE_RATES, ROUNDS, SEPARATIONS
@@ -77,7 +78,7 @@ def _data(result: Outcome) -> Iterator[str]:
     if settings["frequency"]:
         yield f"Each row of the table counted as often as its column {settings['frequency']} said."
     if steps := [f"{count:,} that {why}" for why, count in history.flow.items()]:
-        yield f"Of {len(result.cases.complete):,} rows, we left out {series(steps)}."
+        yield f"Of {len(result.cases.complete):,} {rows_word(result)}, we left out {series(steps)}."
     names = ", ".join(result.cases.names)
     yield f"The data were {result.k} indicators ({names}) of {result.n:,} cases."
     for scale in settings["scale"]:

@@ -58,8 +58,10 @@ def base_rate_sentence(result: Outcome) -> str | None:
     rate = short(result.base_rate)
     if interval := result.base_rate_interval:
         rate += f" (95% interval {short(interval[0])} to {short(interval[1])})"
-    label = result.settings["taxon"]
-    whose = f"The base rate of {label!r}" if result.settings["group"] else "The base rate"
+    label, group = result.settings["taxon"], result.settings["group"]
+    whose = f"The base rate of {label!r}" if group else "The base rate"
+    if group and result.settings["profile"] and not result.cases.taxon_stands_apart:
+        whose = f"The base rate of the higher-scoring group, which is not {label!r},"
     if result.verdict == "ambiguous":
         whose = f"If there is a taxon, {whose.replace('The', 'the', 1)}"
     return f"{whose} is {rate}, {source}."
@@ -234,10 +236,17 @@ def groups_phrase(result: Outcome) -> str:
     return f"{source} ({sizes})"
 
 
+def rows_word(result: Outcome) -> str:
+    """After the number of all cases, which are rows unless each row has a frequency."""
+    return "in all" if result.settings["frequency"] else "rows"
+
+
 def summary(result: Outcome) -> str:
     rows, check = len(result.cases.complete), result.check
     steps = "; ".join(f"{count:,} {why}" for why, count in result.cases.history.flow.items())
-    flow = f" of {rows:,} rows ({steps})" if steps else ""
+    flow = f" of {rows:,} {rows_word(result)} ({steps})" if steps else ""
+    has_groups = result.cases.taxon is not None or result.settings["base_rate"]
+    mean = "In the given groups, mean" if has_groups and result.settings["profile"] else "Mean"
     base_rate = base_rate_sentence(result)
     lines = [
         ccfi_sentence(result),
@@ -250,7 +259,7 @@ def summary(result: Outcome) -> str:
         "",
         wrapped(f"{result.n:,} cases{flow}, {result.k} indicators: {listing(result.cases.names)}"),
         wrapped(f"Putative groups from {groups_phrase(result)}"),
-        f"Mean validity d = {check.indicators['validity'].mean():.2f}; mean r = "
+        f"{mean} validity d = {check.indicators['validity'].mean():.2f}; mean r = "
         f"{check.mean_correlation('taxon'):z.2f} in the putative taxon, "
         f"{check.mean_correlation('complement'):z.2f} in its complement",
     ]

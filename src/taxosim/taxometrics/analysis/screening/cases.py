@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from taxosim.files import Origin
 from taxosim.taxometrics.method.indicators import Floats, Group
 
+_CLEAR_EFFECT = 0.8
+"""Cohen's d."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class History:
@@ -53,12 +56,22 @@ class Cases:
     warnings: list[str]
 
     @property
+    def taxon_stands_apart(self) -> bool:
+        """Whether the user named a taxon whose totals clearly differ, as a profile's taxon's do."""
+        return abs(self._taxon_effect()) >= _CLEAR_EFFECT
+
+    @property
     def taxon_scores_lower(self) -> bool:
-        """Whether the user named a taxon that has the lower totals, as patients do on tests."""
+        """Whether it has clearly lower ones, as patients do on tests."""
+        return self._taxon_effect() <= -_CLEAR_EFFECT
+
+    def _taxon_effect(self) -> float:
         if self.taxon is None:
-            return False
-        z = (self.x[self.taxon] - self.x.mean(axis=0)) / self.x.std(axis=0)
-        return bool(z.sum() < 0)
+            return 0.0
+        totals = (self.x / self.x.std(axis=0)).sum(axis=1)
+        own, others = totals[self.taxon], totals[~self.taxon]
+        within = np.concatenate([own - own.mean(), others - others.mean()]).std()
+        return float((own.mean() - others.mean()) / max(within, 1e-12))
 
     def column_order(self) -> NDArray[np.intp]:
         """An order of the indicators that depends on neither their places, names nor units.

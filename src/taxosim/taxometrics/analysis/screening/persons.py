@@ -12,6 +12,7 @@ from taxosim.files.columns import listing
 from taxosim.options import named
 from taxosim.taxometrics.analysis.screening.selection import Columns, Selection
 from taxosim.taxometrics.method.indicators import Floats
+from taxosim.taxometrics.method.settings import MOST_INDICATORS
 from taxosim.taxometrics.names import name_words
 
 _PERSON = re.compile(
@@ -26,6 +27,7 @@ _FEWEST_PERSONS = 20
 """A column with fewer values numbers something else, such as the members of a household."""
 _FEWEST_COPIES = 3
 _MOST_ANSWERS = 12
+_MOST_PATTERNS = 50_000
 _SURE_REPEATS = 20
 """Where chance gives so many pairs of equal rows on average, it gives none once in 500 million."""
 
@@ -86,27 +88,38 @@ def _remedy(frame: pd.DataFrame, person: str, occasions: list[str]) -> str:
     )
 
 
-def refuse_patterns(table: Columns, selection: Selection) -> None:
+def refuse_patterns(whole: pd.DataFrame, table: Columns, selection: Selection) -> None:
     """Refuse a table of answer patterns: all its rows differ, where people's could not.
 
-    The column with the most values may be their frequencies.
+    A pattern may include other columns, such as a group. That with the most values may be the
+    frequencies.
     """
     if selection.frequency or len(table) < 2 or set(table) <= set(selection.keep):
         return
-    frame = pd.DataFrame(table, copy=False)
-    levels = frame.nunique(dropna=False)
-    most = str(levels.idxmax())
-    for answers, counts in ((levels.drop(most), most), (levels, "COLUMN")):
-        if not 0 < answers.max() <= _MOST_ANSWERS:
-            continue
-        fewest_pairs = math.comb(len(frame), 2) // math.prod(answers.tolist())
-        if fewest_pairs > _SURE_REPEATS and not frame.duplicated(list(answers.index)).any():
-            raise InputError(
-                f"No two of the {len(frame):,} rows agree on {listing(answers.index)}, so they "
-                "seem to be answer patterns, not people. Name the column that counts each "
-                f"pattern's cases with {named('frequency', counts)}, or insist with "
-                f"{named('keep', *table)}."
-            )
+    frames = [pd.DataFrame(table, copy=False)]
+    if len(whole) <= _MOST_PATTERNS and whole.shape[1] <= MOST_INDICATORS:
+        texts = {name: whole[name].astype(str) for name in whole.columns if name not in table}
+        others = {name: x.to_numpy() for name, x in texts.items() if not x.is_unique}
+        frames.append(pd.DataFrame({**table, **others}))
+    for frame in frames:
+        levels = frame.nunique(dropna=False)
+        most = str(levels.idxmax())
+        for answers, counts in ((levels.drop(most), most), (levels, "COLUMN")):
+            if _all_differ(frame, answers):
+                raise InputError(
+                    f"No two of the {len(frame):,} rows agree on {listing(answers.index)}, so they "
+                    "seem to be answer patterns, not people. Name the column that counts each "
+                    f"pattern's cases with {named('frequency', counts)}, or insist with "
+                    f"{named('keep', *table)}."
+                )
+
+
+def _all_differ(frame: pd.DataFrame, levels: "pd.Series[int]") -> bool:
+    """In these columns, beyond what chance allows."""
+    if not 0 < levels.max() <= _MOST_ANSWERS:
+        return False
+    fewest_pairs = math.comb(len(frame), 2) // math.prod(levels.tolist())
+    return fewest_pairs > _SURE_REPEATS and not frame.duplicated(list(levels.index)).any()
 
 
 def _refuse_copies(x: Floats, used: list[str]) -> None:

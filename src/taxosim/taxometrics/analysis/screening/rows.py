@@ -1,4 +1,4 @@
-"""Choosing the rows that are cases, and splitting them with ``by``."""
+"""Choosing the rows that are cases."""
 
 from typing import Any, NamedTuple
 
@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 from taxosim.errors import InputError
 from taxosim.expressions import Filter
 from taxosim.files import find_column, holds_numbers, labels, numbers, origin, place
-from taxosim.files.columns import listing, plain
+from taxosim.files.columns import plain
 from taxosim.files.limits import check_size
 from taxosim.options import named
+from taxosim.rows import Rows, matching
 from taxosim.taxometrics.analysis.screening.answers import fitting_scales, read_scores
 from taxosim.taxometrics.analysis.screening.selection import Selection
 from taxosim.taxometrics.names import name_words
 from taxosim.text import counted
 
-Rows = NDArray[np.bool_]
-MOST_SUBGROUPS = 50
 _TRIAL_RUNS = {
     "status": {"survey preview", "survey test"},
     "distribution channel": {"preview", "test"},
@@ -105,51 +104,14 @@ def filter_columns(frame: pd.DataFrame, where: Filter | None) -> dict[str, str]:
 def _matching_rows(
     frame: pd.DataFrame, where: Filter | None, selection: Selection
 ) -> tuple[Rows, list[str]]:
-    """The rows that surely pass the filter, and warnings.
+    """A column of numbers, or of a known scale's answers, is read as scores."""
 
-    A column that is compared with quoted labels is read as text, and any other as scores.
-    """
+    def scores(column: str) -> Any:
+        numeric = holds_numbers(frame, column, missing=selection.codes(column))
+        if numeric or fitting_scales(frame, column, selection):
+            return read_scores(frame, [column], selection).table[column]
+        return None
+
     if where is None:
         return np.ones(len(frame), bool), []
-    values: dict[str, Any] = {}
-    warnings = []
-    for name, column in filter_columns(frame, where).items():
-        codes = selection.codes(column)
-        wanted = {plain(label): label for each, label in where.labels() if each == name}
-        if not wanted and (
-            holds_numbers(frame, column, missing=codes) or fitting_scales(frame, column, selection)
-        ):
-            values[name] = read_scores(frame, [column], selection).table[column]
-            continue
-        places, texts = pd.factorize(labels(frame, column, missing=codes))
-        found = list(map(plain, texts))
-        if not wanted and set(found) <= {"true", "false", ""}:
-            values[name] = np.array([{"true": 1, "false": 0}.get(t, np.nan) for t in found])[places]
-            continue
-        values[name] = np.array([wanted.get(text, text) for text in found], object)[places]
-        warnings += [
-            f"In {named('where')}, {label!r} is no value of column {column!r}, which has "
-            f"{listing(sorted(filter(None, texts))) or 'none'}."
-            for text, label in wanted.items()
-            if text not in found
-        ]
-    passes = np.broadcast_to(where.matches(values), len(frame))
-    if not (passes == 1).any():
-        raise InputError(" ".join([f"No row meets {named('where', where.text)}.", *warnings]))
-    if undecided := int(((passes > 0) & (passes < 1)).sum()):
-        warnings.append(f"{undecided:,} rows lack a value for {named('where')} and are left out.")
-    return passes == 1, warnings
-
-
-def subgroup_rows(frame: pd.DataFrame, column: str, selection: Selection) -> dict[str, Rows]:
-    """The rows with each value of the column. Letter case does not make another value."""
-    places, texts = pd.factorize(labels(frame, column, missing=selection.codes(column)))
-    spellings = {plain(text): text for text in sorted(filter(None, texts), reverse=True)}
-    if not 0 < len(spellings) <= MOST_SUBGROUPS:
-        raise InputError(
-            f"{named('by')} needs a column with 1 to {MOST_SUBGROUPS} values, but {column!r} has "
-            f"{len(spellings):,}."
-        )
-    keys = np.array(list(map(plain, texts)))
-    order = pd.to_numeric(pd.Series({key: key for key in sorted(spellings)}), errors="coerce")
-    return {spellings[key]: (keys == key)[places] for key in order.sort_values(kind="stable").index}
+    return matching(frame, where, scores, selection.codes)

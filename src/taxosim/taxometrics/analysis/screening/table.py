@@ -13,6 +13,7 @@ from taxosim.files.columns import is_word, listing
 from taxosim.files.grid import NoHeader
 from taxosim.files.limits import check_size
 from taxosim.options import named
+from taxosim.rows import Rows, split
 from taxosim.taxometrics.analysis.options import AnalyzeOptions
 from taxosim.taxometrics.analysis.screening.answers import declared_rows, read_scores
 from taxosim.taxometrics.analysis.screening.cases import Cases, History
@@ -26,10 +27,8 @@ from taxosim.taxometrics.analysis.screening.groups import kept_groups, read_grou
 from taxosim.taxometrics.analysis.screening.persons import refuse_patterns, screen_persons
 from taxosim.taxometrics.analysis.screening.roles import screen_roles
 from taxosim.taxometrics.analysis.screening.rows import (
-    Rows,
     choose_rows,
     filter_columns,
-    subgroup_rows,
 )
 from taxosim.taxometrics.analysis.screening.scoring import items_needed, score
 from taxosim.taxometrics.analysis.screening.screens import (
@@ -90,10 +89,10 @@ class Table:
 
         # Items are screened as they were answered, since a sum would hide their codes.
         answers, scales, notes = read_scores(frame, [*columns.singles, *selection.items], selection)
-        refuse_patterns(answers, selection)
         candidates = {name: answers[name] for name in columns.singles}
         singles, ids, suspects = screen_roles(candidates, chosen=chosen, keep=selection.keep)
         answers = {name: answers[name] for name in [*singles, *selection.items]}
+        refuse_patterns(frame, answers, selection)
         earlier += [*notes, *suspects, *screen_answers(frame, answers, singles, scales, selection)]
         scored = score(answers, singles, scales, selection)
         indicators, later = screen_indicators(scored, self._needed, selection, earlier)
@@ -124,7 +123,7 @@ class Table:
     def subgroups(self) -> dict[str, Rows]:
         """The rows for ``cases`` with each value of the column ``by``."""
         assert self._selection.by is not None
-        return subgroup_rows(self._frame, self._selection.by, self._selection)
+        return split(self._frame, by := self._selection.by, self._selection.codes(by))
 
     def cases(self, subgroup: str | None = None, rows: Rows | None = None) -> Cases:
         """The complete cases of all rows, or of those of one subgroup."""

@@ -53,7 +53,7 @@ def test_error_rates_and_power(client, tmp_path):
     assert (abs(fwer["mean"] - exact) < 3.5 * fwer["mean_mcse"]).all()
     assert len(fdr) == len(fwer) == 9
 
-    cell = run.unstack().found.sel(m=8, share=0.5, method="BH").values[:, 4:8]
+    cell = run.unstack().found.sel({"m": 8, "share": 0.5, "method": "BH"}).values[:, 4:8]
     power = run.table("power", where="m == 8 and share == 0.5 and method == 'BH'")
     assert power["mean"].item() == pytest.approx(cell.mean())
     assert power["mean_mcse"].item() == pytest.approx(cell.mean(axis=1).std(ddof=1) / 5000**0.5)

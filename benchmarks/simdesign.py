@@ -2,11 +2,13 @@
 
     python -m benchmarks.simdesign [--replications N] [--rscript FILE]
 
+Its SimDesign functions also run under taxosim as they are, on the same R.
 Each is timed from a cold start to its printed table, in processor time of all its processes.
 SimDesign is an R package, which conda-forge has as r-simdesign.
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import subprocess
@@ -20,8 +22,7 @@ from tests.simulation.test_docs import code_blocks
 
 CELLS = 9
 # At SimDesign's defaults: one core, and every replication's results kept, though only in memory.
-SIMDESIGN = """
-suppressMessages(library(SimDesign))
+FUNCTIONS = """
 draw <- function(condition, fixed_objects) {
     rgamma(condition$n, condition$shape, rate = condition$shape)
 }
@@ -30,6 +31,10 @@ interval <- function(condition, dat, fixed_objects) {
     half <- qt(0.975, length(dat) - 1) * sd(dat) / sqrt(length(dat))
     c(estimate = centre, lower = centre - half, upper = centre + half)
 }
+"""
+SIMDESIGN = """
+suppressMessages(library(SimDesign))
+source("t_interval.R")
 performance <- function(condition, results, fixed_objects) {
     c(bias = bias(results$estimate, 1), coverage = ECR(results[, c("lower", "upper")], 1))
 }
@@ -52,10 +57,10 @@ for n, shape in itertools.product([10, 30, 100], [1, 4, 100]):
 """
 
 
-def ours(folder, replications):
+def ours(folder, replications, spec="t_interval.toml"):
     shutil.rmtree(folder / "runs", ignore_errors=True)
     options = f"--samples={CELLS * replications}", "--workers=1"
-    return measure(TAXOSIM, "run", "t_interval.toml", *options, cwd=folder)
+    return measure(TAXOSIM, "run", spec, *options, cwd=folder)
 
 
 def simdesign_version(rscript):
@@ -77,11 +82,19 @@ def main():
         for _, code in code_blocks("own-studies.md")[:2]:
             (folder / code.split()[1]).write_text(code)
         (folder / "study.R").write_text(SIMDESIGN)
+        (folder / "t_interval.R").write_text(FUNCTIONS)
+        in_r = (folder / "t_interval.toml").read_text().replace(".py:", ".R:")
+        outputs = 'outputs = ["estimate", "lower", "upper"]'
+        (folder / "in_r.toml").write_text(in_r.replace("level = 0.95", outputs))
         ours(folder, 1)  # The first run after an install compiles Python's bytecode.
         start = ours(folder, 1).processor
         # Ours is run before, between and after the others, since a machine's speed drifts.
         runs = [ours(folder, count)]
         theirs = version and measure(options.rscript, "study.R", str(count), cwd=folder)
+        if theirs:
+            own_r = Path(shutil.which(options.rscript)).parent
+            os.environ["PATH"] = f"{own_r}{os.pathsep}{os.environ['PATH']}"
+            served = ours(folder, count, "in_r.toml").processor
         runs.append(ours(folder, count))
         loop = measure(sys.executable, "-c", LOOP, str(count), cwd=folder).processor
         runs.append(ours(folder, count))
@@ -97,6 +110,10 @@ def main():
         print(
             f"SimDesign {version}: {theirs.processor:.1f} s; taxosim is "
             f"{theirs.processor / seconds:.1f} times as fast (target: at least 5)"
+        )
+        print(
+            f"Its functions under taxosim: {served:.1f} s, {theirs.processor / served:.1f} times "
+            "as fast (target: at least 2.5)"
         )
     else:
         print(f"{options.rscript} is missing or lacks SimDesign, so that is not compared.")

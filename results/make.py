@@ -26,7 +26,7 @@ VERDICT = [
     "skewed_trait",
     *(f"verdict_{x}" for x in ("textbook", "unseen", "items", "junk", "sizes", "two")),
 ]
-OTHERS = ["admixture", "reference_standard", "reference_partition"]
+OTHERS = ["admixture", "mixture", "reference_standard", "reference_partition"]
 RUNS = PAPER + VERDICT + OTHERS
 WEIGHTED = "weighted_base_rate"
 WEIGHTED_SEED = 8191

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,12 @@ def require(*programs, root=False):
         unavailable(f"not installed: {', '.join(missing)}")
     if root and os.geteuid() != 0:
         unavailable("only root can start this")
+
+
+def require_r(package):
+    require("Rscript")
+    if subprocess.run(["Rscript", "-e", f"library({package})"], capture_output=True).returncode:
+        unavailable(f"R lacks the package {package}")
 
 
 @contextmanager

@@ -26,6 +26,11 @@ _PROCESSOR_SETTINGS = (
 )
 
 
+def is_numerical(name: str) -> bool:
+    """Whether another version of this can change results."""
+    return name in NUMERICAL_LIBRARIES or name.partition(" ")[0] == "R"
+
+
 @cache
 def versions() -> dict[str, str]:
     libraries = (*_OTHER_LIBRARIES, *NUMERICAL_LIBRARIES)
@@ -37,7 +42,7 @@ def numerics() -> dict[str, str]:
     """What must be equal in the driver and each worker. A block's version is part of its code."""
     found = {name: version(name) for name in ("taxosim", *NUMERICAL_LIBRARIES)}
     code = hashlib.sha256()
-    files = (path for path in _PACKAGE.rglob("*") if path.suffix in (".py", ".npz"))
+    files = (path for path in _PACKAGE.rglob("*") if path.suffix in (".py", ".R", ".npz"))
     for name in sorted(path.relative_to(_PACKAGE).as_posix() for path in files):
         # Only an installed copy holds the bundled studies, and git may change the ends of lines.
         if not name.startswith("studies/"):

@@ -16,6 +16,7 @@ from taxosim.clusters import Where, connect
 from taxosim.errors import InputError, TaxosimError
 from tests.clusters.studies import SAMPLES, TAXOSIM, assert_same_cube
 from tests.clusters.watching import gone, listening, running, until
+from tests.systems import require
 
 pytestmark = pytest.mark.slow
 
@@ -188,3 +189,12 @@ def test_the_driver_as_a_job_carries_on_after_its_wall_time(
     assert "Restarts=1" in (shown := slurm("scontrol", "show", "job", job))
     assert "JobState=COMPLETED" in shown
     assert_same_cube(tmp_path / "my run", local_cube)
+
+
+def test_a_study_in_r_equals_the_local_one(slurm, profile, client, tmp_path):
+    require("Rscript")
+    (tmp_path / "m.R").write_text("draw <- function() rnorm(5)\nfit <- function(x) c(m = mean(x))")
+    spec = {"name": "r", "seed": 1, "samples": 500, "data": {"use": f"{tmp_path}/m.R:draw"}}
+    spec["analysis"] = [{"use": f"{tmp_path}/m.R:fit", "outputs": ["m"]}]
+    queued = taxosim.run(spec, out=tmp_path / "queued", cluster=profile(jobs=1))
+    assert queued.cube.identical(taxosim.run(spec, out=tmp_path / "here", client=client).cube)

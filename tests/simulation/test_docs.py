@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from scipy import stats
 import taxosim
 from tests.cli.commands import invoke
 from tests.simulation.specs import spec
+from tests.systems import require_r
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -76,6 +78,21 @@ def test_the_tutorial():
     assert own["usable"][0] == pytest.approx(86, abs=1)
     assert (own["bias"][1], common["bias"][1]) == pytest.approx((-0.1, -0.4), abs=0.05)
     assert taxosim.open("runs/centres").status()["done"] == 2000
+
+
+@pytest.mark.slow
+def test_the_page_for_r_users():
+    require_r("lme4")
+    follow("r.md")
+    rates = pd.read_csv("mixed.csv").groupby(["schools", "tau"])["singular"].mean()
+    assert rates[10, 0.1] > 0.3 > 0.1 > rates[40, 0.5]
+    assert taxosim.open("runs/mixed").table()["usable"].tolist() == pytest.approx(
+        [*100 - 100 * rates]
+    )
+    reading = code_blocks("r.md")[-1][1]
+    assert "singular" in subprocess.check_output(
+        ["Rscript", "-e", reading.replace("\n", ";")], text=True
+    )
 
 
 def test_admixture_draws_what_selecting_from_a_population_gives():

@@ -16,6 +16,7 @@ from taxosim.simulation.store.loading import load_manifest
 from taxosim.simulation.study import load_study, restore_study
 from taxosim.simulation.variables import Output
 from tests.simulation.specs import assert_same, describe, spec, study, values
+from tests.systems import require_r
 
 
 class Quantiles(AnalysisBlock):
@@ -138,6 +139,8 @@ def test_a_file_that_is_no_spec_is_refused(tmp_path):
 
 @pytest.mark.parametrize("name", bundled_specs())
 def test_each_bundled_spec_loads_and_survives_storage(name, tmp_path):
+    if name == "mixture":
+        require_r("mclust")
     loaded = load_study(name)
     loaded.manifest().save(folder := Folder(tmp_path))
     assert loaded.name == name

@@ -49,11 +49,11 @@ def merge(
     ] = False,
 ) -> None:
     """Make one run from shards or partial runs, which stay as they are."""
-    from taxosim.environment import NUMERICAL_LIBRARIES
+    from taxosim.environment import is_numerical
 
     merged = taxosim.merge(folders, out, allow_differences=allow_differences, keep_rest=keep_rest)
     legs = merged.provenance["legs"]
-    for name in NUMERICAL_LIBRARIES:
+    for name in filter(is_numerical, legs[0]["versions"] if legs else ()):
         if len(used := sorted({str(leg["versions"].get(name)) for leg in legs})) > 1:
             warning = f"Warning: the parts were computed with {name} {' and '.join(used)}."
             print(printable(warning), file=sys.stderr)

@@ -83,7 +83,7 @@ def studies(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="NAME", help="Print this study's spec; NAME.py prints its Python file."
+            metavar="NAME", help="Print this study's spec; NAME.py or NAME.R prints its code."
         ),
     ] = None,
 ) -> None:
@@ -96,11 +96,11 @@ def studies(
         for study, path in specs.items():
             print(f"{study:{width}}  {tomllib.loads(path.read_text('utf-8')).get('title', '')}")
         return
-    beside = [path.with_suffix(".py") for path in specs.values()]
+    beside = [path.with_suffix(ending) for path in specs.values() for ending in (".py", ".R")]
     files = specs | {path.name: path for path in beside if path.is_file()}
     name = name.removesuffix(".toml")
     if name not in files:
         raise InputError(unknown("study", name, files))
     print(files[name].read_text("utf-8"), end="")
-    if (code := f"{name}.py") in files:
+    for code in files.keys() & {f"{name}.py", f"{name}.R"}:
         print(f"This spec needs {code} beside it: taxosim studies {code} > {code}", file=sys.stderr)

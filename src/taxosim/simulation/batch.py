@@ -59,6 +59,8 @@ class Work:
     """Whether a wrong output is refused, rather than failed."""
     backwards: bool = False
     """Whether each sample's analyses run in reverse order, as far as they do not use each other."""
+    singly: bool = False
+    """Whether each call is made by itself, as it must be to tell which one crashes or hangs."""
 
     @classmethod
     def of(cls, samples: ArrayLike, wanted: ArrayLike, **options: Any) -> "Work":

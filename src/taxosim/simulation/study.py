@@ -20,7 +20,7 @@ from taxosim.nesting import check_depth
 from taxosim.options import takes
 from taxosim.simulation.batch import GENERATOR, SETUP, Batch, Work
 from taxosim.simulation.blocks.outputs import result_variables
-from taxosim.simulation.blocks.parsing import entries_of, find_codes, parse_steps
+from taxosim.simulation.blocks.parsing import UNDECLARED, entries_of, find_codes, parse_steps
 from taxosim.simulation.blocks.pipeline import Pipeline
 from taxosim.simulation.blocks.readers import check_needed, check_used
 from taxosim.simulation.blocks.steps import SECONDS, Step
@@ -137,7 +137,7 @@ class Study:
             sources=dict(self.sources),
             variables=self.variables,
             chunk_length=chunk_length(self.variables),
-            versions=environment.versions(),
+            versions=environment.versions() | self.pipeline.versions,
             legs=[],
             outputs=self.pipeline.outputs,
             requested=self.samples,
@@ -252,6 +252,14 @@ def _frozen(spec: Mapping[str, Any], library: Library) -> dict[str, Any]:
     return {**spec, **entries, **({"analysis": analyses} if analyses else {})}
 
 
+def _check_declared(study: Study) -> None:
+    for column, step in enumerate(study.pipeline.steps):
+        if any(output.name.startswith(UNDECLARED) for output in step.outputs):
+            with borrowed(study.packed) as runner:
+                line = runner.call(Server.outputs_line, column)
+            raise InputError(f"{step.key}.outputs is missing. Add this to its entry:\n  {line}")
+
+
 def _build(
     given: Mapping[str, Any], library: Library, stored_files: Mapping[str, Path] | None = None
 ) -> Study:
@@ -295,6 +303,7 @@ def _build(
         if name.lower() in (ANALYSIS_STATUS, DATA_STATUS):
             raise InputError(f"the name {name!r} is reserved; choose another")
     check_needed(study.pipeline)  # A step names a wrong value better than a table does.
+    _check_declared(study)
     # Only now, so that the runner need not wait for this process to import the kinds of table.
     from taxosim.simulation.tables.spec import check_tables
 

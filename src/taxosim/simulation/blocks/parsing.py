@@ -17,11 +17,15 @@ from taxosim.simulation.blocks.steps import SECONDS, Step, UserStep
 from taxosim.simulation.extensions import BLOCKS, installed, location
 from taxosim.simulation.spec.design import Design
 from taxosim.simulation.spec.overrides import analysis_name
-from taxosim.simulation.usercode.code import Code, Description
+from taxosim.simulation.usercode.code import Code, Description, digest
 from taxosim.simulation.usercode.declaration import Declaration
 from taxosim.simulation.usercode.library import Library
+from taxosim.simulation.usercode.r.functions import RFunction
+from taxosim.simulation.usercode.r.outputs import Declared, declaration
 from taxosim.simulation.variables import Output, check_name
 from taxosim.validation import validated
+
+UNDECLARED = "undeclared_"
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,8 @@ def parse_steps(
         ours = _Keys.model_fields.keys() - own if is_analysis else ()
         keys = {name: value for name, value in entry.options.items() if name in ours}
         entry = replace(entry, options={n: x for n, x in entry.options.items() if n not in keys})
+        if isinstance(code, RFunction) and description:
+            entry, description = _declared_in_the_spec(entry, description)
         if entry.key == SETUP:
             if not (code and description) or SETUP in known:
                 raise InputError(
@@ -129,6 +135,16 @@ def parse_steps(
     if setup and not any("setup use" in step.fingerprint for step in steps):
         raise InputError("setup: no block takes it. Give one the argument setup")
     return setup, tuple(steps)
+
+
+def _declared_in_the_spec(entry: Entry, description: Description) -> tuple[Entry, Description]:
+    """An analysis without outputs gets one that stands in until the study is refused."""
+    keys = {name: x for name, x in entry.options.items() if name in Declared.model_fields}
+    if entry.key not in (SETUP, GENERATOR) and not keys.get("outputs"):
+        keys["outputs"] = [f"{UNDECLARED}{digest(entry.key)}"]
+    options = {name: x for name, x in entry.options.items() if name not in keys}
+    declared = replace(description, declaration=declaration(keys, entry.key))
+    return replace(entry, options=options), declared
 
 
 class _Keys(BaseModel):
@@ -215,8 +231,8 @@ def _user_step(
     key, options, named = entry.key, entry.options, description.arguments
     if description.declaration is None and key != SETUP:
         raise InputError(f"{key}.use: {code.name} must be decorated with @taxosim.block")
-    declaration = description.declaration or Declaration((), repeatable=True)
-    if key not in (GENERATOR, SETUP) and not declaration.outputs:
+    declared = description.declaration or Declaration((), repeatable=True)
+    if key not in (GENERATOR, SETUP) and not declared.outputs:
         raise InputError(f"{key}: {code.name} must declare @taxosim.block(outputs=[...])")
     reads = {name: argument.required for name, argument in named.items()}
     if description.takes_any:
@@ -231,10 +247,10 @@ def _user_step(
     return UserStep(
         key=key,
         prefix=entry.prefix,
-        outputs=declaration.outputs,
+        outputs=declared.outputs,
         reads={name: required for name, required in reads.items() if name not in options},
         fingerprint={**_texts({**defaults, **options}), "use": code.name},
-        repeatable=declaration.repeatable,
+        repeatable=declared.repeatable,
         rules=description.rules,
         code=code,
         description=description,

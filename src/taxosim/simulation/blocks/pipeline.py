@@ -2,6 +2,7 @@
 
 import contextvars
 import json
+import math
 import re
 import time
 import traceback
@@ -38,12 +39,15 @@ from taxosim.simulation.usercode.code import Call, Code, Columns
 from taxosim.simulation.usercode.opened_files import OPENED
 from taxosim.simulation.usercode.python.generators import global_state, renew_global, seed_global
 from taxosim.simulation.usercode.python.modules import with_users_paths
+from taxosim.simulation.usercode.r.functions import RFunction
+from taxosim.simulation.usercode.r.light import LIGHT_SECONDS, compute_light
 from taxosim.simulation.variables import Output
 
 if TYPE_CHECKING:
     from taxosim.simulation.spec.parameters import Parameter
 
 Values = Mapping[str, NDArray[Any]]
+_TRIES = 10
 _DECIMAL = re.compile(r"(?<![\w.])-?\d+(\.\d+(e[-+]?\d+)?|e[-+]?\d+)(?!\.?\w)|0x[0-9a-f]{6,}")
 
 
@@ -85,6 +89,8 @@ class Pipeline:
     position: MutableSequence[int] = field(default_factory=lambda: [0, 0, -1, 0])
     """For a watcher: a count of batches, the sample, the step's position or -1, and the watcher's
     own flag that ends the batch after this sample."""
+    _last_seconds: float = math.inf
+    """For each sample of the last batch."""
 
     @property
     def outputs(self) -> dict[str, list[str]]:
@@ -97,6 +103,12 @@ class Pipeline:
         outputs = self.outputs
         steps = (step for step in self.steps if step.repeatable and self.steps[0].repeatable)
         return {s.key: outputs[s.key][:-1] if s.timed else outputs[s.key] for s in steps}
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the blocks' other languages and their libraries."""
+        steps = (step for step in (self.setup, *self.steps) if isinstance(step, UserStep))
+        return {name: x for step in steps for name, x in step.description.versions.items()}
 
     @cached_property
     def _setups(self) -> Setups | None:
@@ -146,6 +158,21 @@ class Pipeline:
             finally:
                 OPENED.release()
 
+    def first_result(self, step: Step) -> Any:
+        """What an analysis returns for the first sample in which it works, among the first few."""
+        cause = "it never applies"
+        for sample in range(max(len(self.addressing.design.cells), _TRIES)):
+            samples = np.array([sample])
+            conditions = self.conditions(samples)
+            if not step.where or _applies(step.where, conditions).all():
+                streams = BatchStreams(self.addressing.of(samples), step.key)
+                call = self._call(step, samples, self._columns(conditions), streams, seeded=False)
+                try:
+                    return call(0, self.data(sample))
+                except Exception as error:
+                    cause = cause_of(error)
+        raise InputError(f"{step.key}.outputs is missing, and the function fails: {cause}")
+
     def figures(self, sample: int, data: Any) -> dict[str, Any]:
         """The figure of each analysis that draws one."""
         samples = np.array([sample])
@@ -173,7 +200,12 @@ class Pipeline:
                 time.perf_counter,
             )
             position[0] += 1
-            for row, planned in enumerate(_each_samples(steps, batch.status == DONE)):
+            marks = batch.status == DONE
+            light = self._last_seconds < LIGHT_SECONDS and not (work.checking or work.singly)
+            reached = self._light(batch, marks, deadline) if light else 0
+            for row, planned in enumerate(_each_samples(steps, marks)):
+                if row < reached - 1 and not planned:
+                    continue
                 data, position[1] = None, numbers[row]
                 for column, call, record, filters, context in planned:
                     position[2] = column
@@ -199,13 +231,37 @@ class Pipeline:
                         break
                 if OPENED.in_use:
                     OPENED.release()
-                if position[3] or clock() > deadline:
+                if (position[3] or clock() > deadline) and row >= reached - 1:
                     batch = batch.part(slice(row + 1))
                     break
             position[2] = -1
         batch.wall_seconds = time.perf_counter() - start
+        self._last_seconds = batch.wall_seconds / max(len(batch.samples), 1)
         batch.processor_seconds = time.process_time() - processor_start
         return batch
+
+    def _light(self, batch: Batch, marks: NDArray[np.bool_], deadline: float) -> int:
+        """Where all steps lie in one R file and give plain numbers, R takes many samples at once.
+
+        It clears the marks of those that it finishes, and returns how many rows it has reached.
+        """
+        codes = [self.codes.get(step.key) for step in self.steps]
+        if not isinstance(code := codes[0], RFunction) or self.steps[0].outputs:
+            return 0
+        for step, own in zip(self.steps, codes, strict=True):
+            plain = all(not each.dims and each.dtype == "float64" for each in step.outputs)
+            same_file = isinstance(own, RFunction) and own.files == code.files
+            if step.needs or step.timed or not (plain and same_file):
+                return 0
+        columns = {
+            step.key: {each.name: batch.values[step.prefix + each.name] for each in step.outputs}
+            for step in self.steps
+        }
+        finished = compute_light(
+            code, columns, marks, lambda: time.perf_counter() < deadline and not self.position[3]
+        )
+        marks[np.flatnonzero(finished)] = False
+        return len(finished)
 
     def _planned(self, work: Work, conditions: Values) -> Batch:
         """A blank batch in which each step that is to run is marked as done already."""

@@ -69,6 +69,9 @@ class _Failed:
     error: BaseException
 
 
+_UNMADE = _Failed(LookupError())
+
+
 class SetupFailure(Exception):
     """A block takes the setup of a cell in which that has failed."""
 
@@ -79,6 +82,13 @@ class _Copies:
     cells: Sequence[int]
 
     def __getitem__(self, row: int) -> Any:
+        return private(self.shared(row))
+
+    def all_made(self) -> bool:
+        return all(not isinstance(self.made.get(x, _UNMADE), _Failed) for x in set(self.cells))
+
+    def shared(self, row: int) -> Any:
+        """The one result itself, for a language that copies it anyway."""
         if isinstance(made := self.made[self.cells[row]], _Failed):
             raise SetupFailure(f"{type(made.error).__name__}: {made.error}") from made.error
-        return private(made)
+        return made

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from taxosim.environment import WorkerRefused, differences
 from taxosim.expressions import Filter
-from taxosim.simulation.batch import GENERATOR, SETUP
+from taxosim.simulation.batch import SETUP
 from taxosim.simulation.blocks.streams import BatchStreams
-from taxosim.simulation.usercode.code import Call, Code, Columns, Description
+from taxosim.simulation.usercode.code import Call, Code, Columns, Description, Streams
 from taxosim.simulation.usercode.warning_rules import WarningRules
 from taxosim.simulation.variables import Domain, Output
 
@@ -66,10 +67,12 @@ class UserStep(Step):
         taken = {*self.reads, *(name for names in self.needs.values() for name in names)}
         taken |= {SETUP} if self.takes_setup else set()
         read = {name: column for name, column in columns.items() if name in taken}
-        rng = streams.for_rows("rng") if self.description.takes_rng else None
-        return self.code.start(generator=self.key in (GENERATOR, SETUP)).bind(
-            self.options, read, rng
-        )
+        draws = self.description.takes_rng
+        rng = Streams(streams.for_rows("rng"), streams.words("rng")) if draws else None
+        session = self.code.start(self.key, self.outputs)
+        for name, ours, its in differences(self.description.versions, session.versions):
+            raise WorkerRefused(f"{name} is {its} here, but {ours} where the run was started")
+        return session.bind(self.options, read, rng)
 
     def prepare(self) -> None:
-        self.code.start(generator=self.key in (GENERATOR, SETUP))
+        self.code.start(self.key, self.outputs)

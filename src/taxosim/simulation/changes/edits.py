@@ -138,7 +138,7 @@ def _changed_files(old: Manifest, new: Manifest) -> Iterator[str]:
 
 
 def _changed_lines(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
-    for name in (name for name in {**old, **new} if name.endswith(".py")):
+    for name in (name for name in {**old, **new} if name.endswith((".py", ".R", ".r"))):
         before, after = (sources.get(name, "").splitlines() for sources in (old, new))
         shown = name.partition("/")[2] if name.startswith(("outside-", "installed-")) else name
         for tag, *places in difflib.SequenceMatcher(None, before, after).get_opcodes():

@@ -15,6 +15,7 @@ from taxosim.simulation.blocks.streams import BatchStreams
 from taxosim.simulation.results import Results, differences
 from taxosim.simulation.runner.serving import Server
 from taxosim.simulation.usercode.python.generators import global_state, seed_global
+from taxosim.simulation.usercode.r.functions import endings
 
 SEEDING = r"(?i:seed|random_?state)|default_rng|\bRandom\b|PCG64|MT19937|Philox|subprocess"
 """Code that has none of these words is taken to mean its fixed data."""
@@ -36,6 +37,24 @@ def cell_with_fixed_data(
         if time.monotonic() > deadline:
             break
     return found
+
+
+def reseeding_function(server: Server, cells: Sequence[int], seconds: float) -> str | None:
+    """In a runner: an R function that leaves R's generator in one state in two replications."""
+    pipeline, deadline = server.pipeline, time.monotonic() + seconds
+    for cell in cells:
+        conditions, ends = pipeline.conditions(np.array([cell])), []
+        endings()
+        for sample in (cell, cell + len(pipeline.addressing.design.cells)):
+            pipeline.compute(
+                Work.of([sample], [True] * len(pipeline.steps), singly=True), conditions
+            )
+            ends.append(endings())
+        if same := dict(ends[0].items() & ends[1].items()):
+            return min(same)
+        if time.monotonic() > deadline:
+            break
+    return None
 
 
 def _has_fixed_data(pipeline: Pipeline, cell: int) -> bool:

@@ -19,13 +19,14 @@ from taxosim.errors import InputError
 from taxosim.progress import Progress
 from taxosim.simulation.batch import DONE, GENERATOR, Batch, Place, Work
 from taxosim.simulation.checks.recompute import recompute
-from taxosim.simulation.checks.seeds import SEEDING, cell_with_fixed_data
+from taxosim.simulation.checks.seeds import SEEDING, cell_with_fixed_data, reseeding_function
 from taxosim.simulation.results import Difference, Results
 from taxosim.simulation.runner.pool import borrowed, dismiss
 from taxosim.simulation.runner.process import Interrupted
 from taxosim.simulation.runner.runner import PackedStudy, Runner
 from taxosim.simulation.runner.serving import Server
 from taxosim.simulation.study import Study
+from taxosim.simulation.usercode.r.functions import RFunction
 from taxosim.stopping import Stop
 
 NEEDED_SECONDS = 5.0
@@ -105,6 +106,7 @@ def try_study(study: Study, runner: Runner, display: Progress | None = None) -> 
         results = Results.of(batch, pipeline.repeatable_outputs, environment.machine()).done()
         if thorough and (batch.status == DONE).any():
             _repeat(study, second, results, batch, _PATIENCE[0] + patience_after(slowest))
+            _refuse_reseeding(study, runner, _PATIENCE[0] + patience_after(slowest))
             _refuse_fixed_seed(study, runner, _PATIENCE[0] + patience_after(slowest), display)
     # A first call costs more than later ones.
     costs[0] = min(costs)
@@ -181,12 +183,28 @@ def _repeat(study: Study, second: Runner, results: Results, first: Batch, patien
             break
 
 
+def _refuse_reseeding(study: Study, runner: Runner, limit: float) -> None:
+    codes, cells = study.pipeline.codes.values(), study.design.covering_cells()
+    seeded = any("seed" in name.lower() for name in study.parameters)
+    if seeded or not any(isinstance(code, RFunction) and code.mentions(SEEDING) for code in codes):
+        return
+    with suppress(Interrupted):
+        if name := runner.call(reseeding_function, cells, NEEDED_SECONDS, limit=limit):
+            raise InputError(
+                f"{name} sets a fixed seed, as with set.seed(123), so its replications share their "
+                "random numbers. Remove that: taxosim seeds R afresh for each sample. Draw what "
+                "should stay fixed in the spec's setup."
+            )
+
+
 def _refuse_fixed_seed(
     study: Study, runner: Runner, limit: float, display: Progress | None
 ) -> None:
     code, count = study.pipeline.codes.get(GENERATOR), len(study.design.cells)
     seeded = any(word in name.lower() for name in study.parameters for word in ("seed", "state"))
-    if not code or seeded or study.samples <= count or not code.mentions(SEEDING):
+    if not code or isinstance(code, RFunction):
+        return
+    if seeded or study.samples <= count or not code.mentions(SEEDING):
         return
     cells = list(dict.fromkeys([*study.design.covering_cells(), *range(min(count, _MOST_CELLS))]))
     with suppress(Interrupted):

@@ -31,7 +31,7 @@ class Bookkeeper:
         self.study, self.manifest, self.folder, self._unlisted = study, manifest, folder, unlisted
         self.last_failure: Failure | None = None
         self.record = self._saved = DriverRecord(
-            now(), environment.versions(), environment.commit(), []
+            now(), environment.versions() | study.pipeline.versions, environment.commit(), []
         )
         self.blocks_wrote = False
         self._flushed = time.monotonic()
@@ -67,7 +67,7 @@ class Bookkeeper:
             for name, old, new in environment.differences(
                 self.manifest.versions, self.record.versions
             )
-            if name in environment.NUMERICAL_LIBRARIES
+            if environment.is_numerical(name) and "absent" not in (old, new)
         )
 
     def book(self, delivery: "Delivery", slow: Sequence[dict[str, Any]] = ()) -> None:

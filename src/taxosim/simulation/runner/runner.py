@@ -152,6 +152,7 @@ class Runner:
                     return outcome
             except Interrupted as ended:
                 deaths[place := ended.place] += 1
+                work, so_far = replace(work, singly=True), replace(so_far, singly=True)
                 if place is None:
                     if deaths[None] > _DEATHS_TO_CONVICT:
                         raise TaxosimError(f"The blocks cannot be loaded: {ended}") from None
@@ -249,7 +250,7 @@ class Runner:
                 self._warm.add(key)
 
     def _alone(self, sample: int, column: int, limit: float) -> Batch:
-        work = Work.of([sample], np.arange(len(self.study.steps)) == column)
+        work = Work.of([sample], np.arange(len(self.study.steps)) == column, singly=True)
         return self.call(Server.compute, work, limit=limit)
 
 

@@ -17,6 +17,7 @@ from taxosim.simulation.usercode.opened_files import OPENED
 from taxosim.simulation.usercode.python import pickling
 from taxosim.simulation.usercode.python.generators import KeptGenerators
 from taxosim.simulation.usercode.python.modules import with_users_paths
+from taxosim.simulation.usercode.r.outputs import line_for
 from taxosim.simulation.usercode.turns import Sightings, Turns
 
 
@@ -77,6 +78,13 @@ class Server:
                 return pickling.dumps(found, pickling.HomewardPickler)
         except Exception as error:
             raise TaxosimError(f"the data cannot leave the generator's process: {error}") from None
+
+    def outputs_line(self, column: int) -> str:
+        """What the spec should say of an analysis in R."""
+        result = self.pipeline.first_result(step := self.pipeline.steps[column])
+        if not isinstance(result, Mapping):
+            raise InputError(f"{step.key}: its function must return a named vector or list")
+        return line_for(result)
 
     def _install(self, codes: Mapping[str, Code]) -> None:
         for code in codes.values():

@@ -2,14 +2,17 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from taxosim.simulation.usercode.declaration import Declaration
 from taxosim.simulation.usercode.warning_rules import WarningRules
+from taxosim.simulation.variables import Output
 
 Columns = Mapping[str, Any]
 """For each argument, its value in each row of a batch."""
@@ -37,6 +40,8 @@ class Description:
     rules: WarningRules
     digest: str = ""
     """Of code that has no source text to compare."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of its language and libraries, if that is not Python."""
 
 
 class Fingerprint(NamedTuple):
@@ -61,13 +66,23 @@ class Workplace(NamedTuple):
     """What stands for the spec's folder, if the spec lists files."""
 
 
+class Streams(NamedTuple):
+    """A block's random numbers in each row of a batch."""
+
+    rng: Callable[[int], Generator]
+    words: NDArray[np.uint64]
+    """Four for each row, to seed another language's generator."""
+
+
 class Session(Protocol):
     """A block, loaded in a runner."""
 
-    def bind(
-        self, options: Mapping[str, Any], columns: Columns, rng: Callable[[int], Generator] | None
-    ) -> Call:
-        """The block for one batch. ``rng`` gives a row's generator, if the block takes one."""
+    @property
+    def versions(self) -> Mapping[str, str]:
+        """As in its description, but on this machine."""
+
+    def bind(self, options: Mapping[str, Any], columns: Columns, streams: Streams | None) -> Call:
+        """The block for one batch. It has ``streams`` if it takes random numbers."""
 
 
 class Code(Protocol):
@@ -92,8 +107,8 @@ class Code(Protocol):
     def describe(self, *, generator: bool) -> Description:
         """In a runner. Raises ``InputError`` if it cannot be loaded, or has no block's form."""
 
-    def start(self, *, generator: bool) -> Session:
-        """In a runner."""
+    def start(self, key: str, outputs: Sequence[Output]) -> Session:
+        """In a runner, for the step with this key."""
 
 
 def digest(text: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib.machinery import PathFinder
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from taxosim.errors import InputError
@@ -17,6 +17,8 @@ from taxosim.simulation.usercode.declaration import declaration_of
 from taxosim.simulation.usercode.python.snapshot import Snapshot, freeze
 from taxosim.simulation.usercode.python.sources import FileFunction, gather
 from taxosim.simulation.usercode.python.statements import module_of
+from taxosim.simulation.usercode.r.functions import RFunction
+from taxosim.simulation.usercode.r.statements import sourced
 
 _SNAPSHOT, _PICKLE, _INSTALLED = ".snapshot.json", "functions.pickle.txt", "installed-modules"
 
@@ -32,11 +34,13 @@ class Library:
     sources: dict[str, str] = field(default_factory=dict)
 
     def find(self, use: str) -> Code:
-        """The function in ``file.py:function``, ``package.module:function`` or a snapshot."""
+        """The function in ``file.py:f``, ``file.R:f``, ``package.module:f`` or a snapshot."""
         place, _, name = use.rpartition(":")
         try:
             if place.endswith(_SNAPSHOT):
                 return self._snapshot(place)
+            if place.lower().endswith(".r"):
+                return self._r_file(place, name)
             code = self._file(place, name) if place.endswith(".py") else self._module(place, name)
         except (SyntaxError, ValueError, OSError, ImportError) as error:
             if isinstance(error, InputError):
@@ -98,14 +102,34 @@ class Library:
         if "." in given.stem:
             raise InputError(f"Python cannot import {given.name}, with a second dot in its name")
         root = self.origin / given.parent if self.origin else None
-        # Stored names must stay inside the run folder, wherever the files lie.
-        outside = given.is_absolute() or ".." in given.parts
-        folder = f"outside-{digest(str(given.parent))}" if outside else str(given.parent)
+        folder = _stored_folder(given)
         files = self._gather(given.stem, root, folder, [""])
         if given.name not in files:
             raise InputError(f"there is no file {Path(root or '', given.name)}")
-        within = None if outside else folder
+        within = folder if folder == str(given.parent) else None
         return FileFunction(os.path.realpath(root or ""), files, given.stem, name, within)
+
+    def _r_file(self, place: str, name: str) -> RFunction:
+        """A sourced file is looked for beside the first, and then from the spec's folder."""
+        files, beside = {}, PurePosixPath(place).parent
+        waiting = [(place, [place])]
+        for called, paths in waiting:
+            if called not in files:
+                if (text := next(filter(None, map(self._text, paths)), None)) is None:
+                    raise InputError(f"there is no file {Path(self.origin or '', paths[0])}")
+                files[called] = text
+                waiting += [(x, [str(beside / x), x]) for x in sourced(text)]
+        return RFunction(tuple(files.items()), name)
+
+    def _text(self, path: str) -> str | None:
+        given = PurePosixPath(path)
+        name = str(PurePosixPath(_stored_folder(given), given.name))
+        if name not in self.sources:
+            if self.origin and (file := self.origin / path).is_file():
+                self.sources[name] = file.read_text("utf-8-sig") or "\n"
+            elif name in self.stored:
+                self.sources[name] = self.stored[name]
+        return self.sources.get(name)
 
     def _module(self, module: str, name: str) -> FileFunction:
         top = module.partition(".")[0]
@@ -135,6 +159,12 @@ class Library:
             return self.sources.get(name)
 
         return gather(module, read)
+
+
+def _stored_folder(file: PurePosixPath) -> str:
+    """Stored names must stay inside the run folder, wherever the files lie."""
+    outside = PureWindowsPath(file).anchor or ".." in file.parts
+    return f"outside-{digest(str(file.parent))}" if outside else str(file.parent)
 
 
 def _root_of(top: str) -> Path | None:

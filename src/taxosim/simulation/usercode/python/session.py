@@ -2,15 +2,16 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.random import Generator, mtrand
+from numpy.random import mtrand
 
 from taxosim.errors import InputError
-from taxosim.simulation.usercode.code import Argument, Call, Columns, Description
+from taxosim.simulation.batch import GENERATOR, SETUP
+from taxosim.simulation.usercode.code import Argument, Call, Columns, Description, Streams
 from taxosim.simulation.usercode.declaration import declaration_of
 from taxosim.simulation.usercode.warning_rules import WarningRules
 from taxosim.simulation.variables import Output
@@ -68,12 +69,16 @@ class PythonSession:
     """A function gets its own copy of the data and options, and may do with them as it likes."""
 
     function: Any
-    generator: bool
+    key: str
+    versions: ClassVar[Mapping[str, str]] = {}
 
-    def bind(
-        self, options: Mapping[str, Any], columns: Columns, rng: Callable[[int], Generator] | None
-    ) -> Call:
-        function, arguments, takes_data = self.function, dict(options), not self.generator
+    def bind(self, options: Mapping[str, Any], columns: Columns, streams: Streams | None) -> Call:
+        rng = streams.rng if streams else None
+        function, arguments, takes_data = (
+            self.function,
+            dict(options),
+            self.key not in (GENERATOR, SETUP),
+        )
         read = [(name, _own(column)) for name, column in columns.items()]
         mutable = [item for item in options.items() if isinstance(item[1], list | dict)]
 

@@ -25,6 +25,7 @@ from taxosim.simulation.usercode.python import pickling
 from taxosim.simulation.usercode.python.digests import digest_of
 from taxosim.simulation.usercode.python.session import PythonSession, describe, note_markers
 from taxosim.simulation.usercode.warning_rules import WarningFilter, WarningRules
+from taxosim.simulation.variables import Output
 
 _PYTHON = sysconfig.get_python_version()
 
@@ -105,8 +106,8 @@ class Snapshot:
             describe(function, self.name, self.rules, generator=generator), digest=digest
         )
 
-    def start(self, *, generator: bool) -> Session:
-        return PythonSession(self._load(), generator)
+    def start(self, key: str, outputs: Sequence[Output]) -> Session:
+        return PythonSession(self._load(), key)
 
     def _load(self) -> Any:
         found = _unpickle(self.pickled)

@@ -18,6 +18,7 @@ from taxosim.simulation.usercode.python import modules, reach
 from taxosim.simulation.usercode.python.session import PythonSession, describe, note_markers
 from taxosim.simulation.usercode.python.statements import imported_names
 from taxosim.simulation.usercode.warning_rules import WarningRules
+from taxosim.simulation.variables import Output
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,8 @@ class FileFunction:
             raise InputError(f"in {self.module}, {unknown('function', self.name, blocks)}")
         return describe(names[self.name], self.name, rules, generator=generator)
 
-    def start(self, *, generator: bool) -> Session:
-        return PythonSession(_imported(self.root, self.module)[0][self.name], generator)
+    def start(self, key: str, outputs: Sequence[Output]) -> Session:
+        return PythonSession(_imported(self.root, self.module)[0][self.name], key)
 
 
 @cache

@@ -8,7 +8,6 @@ import time
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping, MutableSequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from taxosim.environment import WorkerRefused
 from taxosim.errors import InputError
 from taxosim.expressions import Filter
 from taxosim.simulation.batch import (
@@ -117,8 +117,11 @@ class Pipeline:
     def prepare(self) -> None:
         """Do the steps' one-off work. What cannot be loaded here fails its samples later."""
         for step in filter(None, [self.setup, *self.steps]):
-            with suppress(Exception, SystemExit):
+            try:
                 step.prepare()
+            except (Exception, SystemExit) as error:
+                if isinstance(error, WorkerRefused):
+                    raise
 
     def conditions(self, samples: NDArray[np.int64]) -> dict[str, NDArray[Any]]:
         """The factors and parameters of some samples."""

@@ -1,11 +1,13 @@
 """A spec's generator and analyses, ready to call: bundled blocks and users' code alike."""
 
+import socket
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from taxosim.environment import WorkerRefused, differences
+from taxosim.errors import InputError
 from taxosim.expressions import Filter
 from taxosim.simulation.batch import SETUP
 from taxosim.simulation.blocks.streams import BatchStreams
@@ -69,10 +71,17 @@ class UserStep(Step):
         read = {name: column for name, column in columns.items() if name in taken}
         draws = self.description.takes_rng
         rng = Streams(streams.for_rows("rng"), streams.words("rng")) if draws else None
-        session = self.code.start(self.key, self.outputs)
-        for name, ours, its in differences(self.description.versions, session.versions):
-            raise WorkerRefused(f"{name} is {its} here, but {ours} where the run was started")
-        return session.bind(self.options, read, rng)
+        return self.code.start(self.key, self.outputs).bind(self.options, read, rng)
 
     def prepare(self) -> None:
-        self.code.start(self.key, self.outputs)
+        """A machine with another R, or without it, must not book that as failed samples."""
+        if not (ours := self.description.versions):
+            self.code.start(self.key, self.outputs)
+            return
+        try:
+            found = differences(ours, self.code.start(self.key, self.outputs).versions)
+            problem = "; ".join(f"{name} is {its}, not {wanted}" for name, wanted, its in found)
+        except InputError as error:
+            problem = str(error)
+        if problem:
+            raise WorkerRefused(f"A worker on {socket.gethostname()} was refused: {problem}.")

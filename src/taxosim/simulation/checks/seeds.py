@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from taxosim.simulation.batch import Work
+from taxosim.simulation.batch import DATA, GENERATOR, Work
 from taxosim.simulation.blocks import summaries
 from taxosim.simulation.blocks.pipeline import Pipeline
 from taxosim.simulation.blocks.streams import BatchStreams
 from taxosim.simulation.results import Results, differences
 from taxosim.simulation.runner.serving import Server
 from taxosim.simulation.usercode.python.generators import global_state, seed_global
-from taxosim.simulation.usercode.r.functions import endings
+from taxosim.simulation.usercode.r.functions import RFunction, endings
 
 SEEDING = r"(?i:seed|random_?state)|default_rng|\bRandom\b|PCG64|MT19937|Philox|subprocess"
 """Code that has none of these words is taken to mean its fixed data."""
@@ -40,16 +40,23 @@ def cell_with_fixed_data(
 
 
 def reseeding_function(server: Server, cells: Sequence[int], seconds: float) -> str | None:
-    """In a runner: an R function that leaves R's generator in one state in two replications."""
+    """In a runner: an R function that leaves R's generator in one state in two replications, or a
+    generator that mentions a seed and gives them the same data.
+    """
     pipeline, deadline = server.pipeline, time.monotonic() + seconds
+    code = pipeline.codes.get(GENERATOR)
+    suspect = code.name if isinstance(code, RFunction) and code.mentions(SEEDING) else None
     for cell in cells:
-        conditions, ends = pipeline.conditions(np.array([cell])), []
+        conditions, ends, data = pipeline.conditions(np.array([cell])), [], list[Any]()
         endings()
-        for sample in (cell, cell + len(pipeline.addressing.design.cells)):
-            pipeline.compute(
-                Work.of([sample], [True] * len(pipeline.steps), singly=True), conditions
-            )
+        for sample in cell + len(pipeline.addressing.design.cells) * np.arange(_REPLICATIONS):
+            work = Work.of([sample], [len(data) < 2] * len(pipeline.steps), checking=True)
+            data.append(pipeline.compute(work, conditions).values[DATA][0])
             ends.append(endings())
+            if len(data) > 1 and not (suspect and (data[-1] == data[0]).all() and data[0][0] > 1):
+                break
+        else:
+            return suspect
         if same := dict(ends[0].items() & ends[1].items()):
             return min(same)
         if time.monotonic() > deadline:

@@ -42,6 +42,10 @@ class Library:
             if place.lower().endswith(".r"):
                 return self._r_file(place, name)
             code = self._file(place, name) if place.endswith(".py") else self._module(place, name)
+        except UnicodeDecodeError:
+            raise InputError(
+                f"cannot read {place} or a file that it uses: save it as UTF-8"
+            ) from None
         except (SyntaxError, ValueError, OSError, ImportError) as error:
             if isinstance(error, InputError):
                 raise
@@ -114,11 +118,11 @@ class Library:
         files, beside = {}, PurePosixPath(place).parent
         waiting = [(place, [place])]
         for called, paths in waiting:
-            if called not in files:
-                if (text := next(filter(None, map(self._text, paths)), None)) is None:
-                    raise InputError(f"there is no file {Path(self.origin or '', paths[0])}")
+            if called not in files and (text := next(filter(None, map(self._text, paths)), None)):
                 files[called] = text
                 waiting += [(x, [str(beside / x), x]) for x in sourced(text)]
+        if not files:
+            raise InputError(f"there is no file {Path(self.origin or '', place)}")
         return RFunction(tuple(files.items()), name)
 
     def _text(self, path: str) -> str | None:

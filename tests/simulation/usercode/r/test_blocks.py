@@ -14,6 +14,7 @@ from scipy import stats
 
 import taxosim
 from taxosim import InputError
+from taxosim.environment import WorkerRefused
 from taxosim.simulation.checks import stored
 from tests.cli.commands import invoke
 from tests.clusters.watching import until
@@ -163,13 +164,62 @@ def test_named_results_are_stored_by_label():
     assert found["grid"][0].tolist() == [[4, 2], [3, 1]]
 
 
+def test_arguments_are_matched_by_their_whole_names():
+    text = "fit <- function(x, nboot = 999, ...) c(m = nboot + list(...)$n)"
+    assert set(values(spec(DRAW + text))["m"]) == {1004}
+
+
+def test_simdesigns_form_may_have_further_arguments():
+    text = "fit <- function(condition, dat, fixed_objects, k = 2, n) c(m = k * length(dat) + n)"
+    assert set(values(spec(DRAW + text))["m"]) == {15}
+
+
+def test_a_factor_may_be_called_condition():
+    text = "draw <- function(condition, ...) condition == 'a'\nfit <- function(x) c(m = x)"
+    assert values(spec(text, design={"condition": ["a", "b"]}))["m"][:2].tolist() == [1, 0]
+
+
+def test_data_that_python_cannot_hold_still_reach_r():
+    text = "draw <- function(n) addNA(factor(c('a', NA)))\nfit <- function(x) c(m = nlevels(x))"
+    tried(taxosim.load_study(spec(text)))
+    assert set(values(spec(text))["m"]) == {2}
+
+
+@pytest.mark.parametrize(
+    "form", ["c(p.value = 1, `(Intercept)` = 2)", "cbind(p.value = 1, Intercept = 2)"]
+)
+def test_results_are_taken_as_r_users_write_them(form):
+    idle = "idle <- function() nowhere::f()\nif (file.exists('no.R')) source('no.R')\n"
+    found = values(spec(f"{DRAW}{idle}fit <- function(x) {form}", ("p_value", "Intercept")))
+    assert (found["p_value"][0], found["Intercept"][0]) == (1, 2)
+
+
+def test_a_tables_named_dimensions_decide_its_axes():
+    text = "fit <- function(x) list(m = table(a = c(1, 1, 2, 1) * 1e5, b = c(1, 2, 2, 2) * 1e5))"
+    outputs = {"m": {"b": [100_000, 200_000], "a": [100_000, 200_000]}}
+    assert values(spec(DRAW + text, outputs))["m"][0].tolist() == [[1, 0], [2, 1]]
+
+
+def test_a_number_is_no_text():
+    given = spec(DRAW + "fit <- function(x) list(m = 2)", {"m": {"dtype": "str"}})
+    with pytest.raises(InputError, match="must hold text"):
+        tried(taxosim.load_study(given))
+
+
+def test_a_worker_with_another_r_is_refused():
+    study = taxosim.load_study(spec(DRAW + "fit <- function(x) c(m = 1)"))
+    study.pipeline.steps[1].description.versions["R"] = "3.0.0"
+    with pytest.raises(WorkerRefused, match=r"R is [\d.]+, not 3\.0\.0"):
+        study.compute([0])
+
+
 def test_files_are_apart_and_get_the_data_as_r_made_them():
-    write(Path(), {"b.R": "K <- 2\nfit <- function(d, m) c(twice = d$f(m) * K)"})
-    given = spec(
-        "K <- 1\ndraw <- function(n) list(f = function(x) x + n)\nfit <- function(d) c(m = K)"
-    )
-    given["analysis"].append({"use": "b.R:fit", "name": "b", "outputs": ["twice"]})
-    assert set(values(given)["twice"]) == {12}
+    write(Path(), {"b.R": "K <- 2\nfit <- function(d, m) c(twice = (m + attr(d, 'size')) * K)"})
+    text = "K <- 1\ndraw <- function(n) structure(DATA, size = n)\nfit <- function(d) c(m = K)"
+    analyses = [*spec("")["analysis"], {"use": "b.R:fit", "name": "b", "outputs": ["twice"]}]
+    assert set(values(spec(text.replace("DATA", "1L"), analysis=analyses))["twice"]) == {12}
+    failed = computed(spec(text.replace("DATA", "list(f = function() K)"), analysis=analyses))
+    assert "the data hold a function" in failed.failures[0].cause
 
 
 @pytest.mark.parametrize(
@@ -220,6 +270,11 @@ def test_warnings_are_recorded_unless_r_is_told_otherwise():
             "fit sets a fixed",
         ),
         ("draw <- function(n) { set.seed(1); rnorm(n) }\nfit <- function(x) c(m = 1)", "draw sets"),
+        (
+            "M <- lm(dist ~ 1, cars)\ndraw <- function(n) simulate(M, seed = 1)[[1]]\n"
+            "fit <- function(x) c(m = x[1])",
+            "draw sets a fixed",
+        ),
         (DRAW + "Z <- rnorm(1)\nfit <- function(x) c(m = Z)", "not repeatable"),
         (DRAW + "fit <- function(x) nowhere::f(x)", "no package called .nowhere."),
         (DRAW + "fit <- function(x) {", r"cannot load sim\.R: sim\.R:"),
@@ -278,7 +333,7 @@ def test_a_killed_run_ends_as_an_undisturbed_one(client):
     given = spec(DRAW + slowly, samples=400)
     script = f"import taxosim; taxosim.run({given!r}, workers=1)"
     with subprocess.Popen([sys.executable, "-c", script]) as driver:
-        until(lambda: Path("runs/r/taxosim.json").exists() and counts("runs/r")[0])
+        until(lambda: Path("runs/r/run.json").exists() and counts("runs/r")[0])
         driver.kill()
     assert counts("runs/r")[2]
     resumed, fresh = (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from taxosim.simulation.usercode.r.statements import packages, reached, sourced
+from taxosim.simulation.usercode.r.statements import packages, reached, sourced, statements
 
 TEXT = """
 library(stats); source("tools.R")
@@ -27,7 +27,7 @@ other <- function(x) {
 
 def after(old="", new="", text=TEXT):
     assert old in text
-    return reached({"a.R": text.replace(old, new)}, ["fit"])
+    return reached({"a.R": text.replace(old, new)}, "fit", ["ml"])
 
 
 @pytest.mark.parametrize(
@@ -50,6 +50,8 @@ def test_comments_layout_and_other_functions_are_free(old, new):
         ("no comment", "no remark"),
         ("centre(x)\n  -14", "centre(x)  -14"),
         ("other <- ", "mean <- "),
+        ("other <- ", "est_ml <- "),
+        ("other <- ", "dscaled <- "),
         ("other <- ", "summary.lm <- "),
         ("other <- ", "options(digits = 3)\nother <- "),
         ("other <- ", "LEVEL <- 0.9\nother <- "),
@@ -67,4 +69,7 @@ def test_a_name_that_is_looked_up_could_be_any():
 
 
 def test_sourced_files_and_packages_are_found():
-    assert (sourced(TEXT), packages(TEXT)) == (["tools.R"], ["MASS", "stats"])
+    assert (sourced(TEXT), packages(statements(TEXT))) == (
+        ["tools.R"],
+        {"MASS": True, "stats": True},
+    )

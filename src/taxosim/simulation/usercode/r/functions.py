@@ -30,7 +30,7 @@ from taxosim.simulation.usercode.r.wire import LIST, Vector
 from taxosim.simulation.usercode.warning_rules import WarningRules
 from taxosim.simulation.variables import Output
 
-_SIMDESIGN = {"condition": ".condition", "dat": ".data", "fixed_objects": ".setup"}
+_SIMDESIGN = {"condition": ".values", "dat": ".data", "fixed_objects": ".setup"}
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,7 @@ class RFunction:
         return self.files[0][0]
 
     def fingerprint(self, texts: Sequence[str]) -> Fingerprint:
-        words = [self.name, *(word for text in texts for word in re.findall(r"[\w.]+", text))]
-        return Fingerprint(statements.reached(dict(self.files), words))
+        return Fingerprint(statements.reached(dict(self.files), self.name, texts))
 
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, str(self.fingerprint([]))))
@@ -59,9 +58,15 @@ class RFunction:
 
     def describe(self, *, generator: bool) -> Description:
         file = loaded(self.files)
-        formals = file.formals(self.name)
+        formals, own = file.formals(self.name), statements.reached(dict(self.files), self.name, ())
+        named_packages = statements.packages(statement for *_, statement in own)
+        try:
+            file.r.command("need", [name for name, needed in named_packages.items() if needed])
+        except RError as error:
+            raise InputError(str(error)) from None
         if _has_simdesigns_form(formals):
-            named, takes_any = {SETUP: Argument(False)} if "fixed_objects" in formals else {}, True
+            named = {name: x for name, x in formals.items() if name not in (*_SIMDESIGN, "...")}
+            named, takes_any = {**named, SETUP: Argument(False)}, True
         elif generator or formals.keys() - {"..."}:
             named = dict(list(formals.items())[not generator :])
             takes_any = named.pop("...", None) is not None
@@ -75,7 +80,7 @@ class RFunction:
 
 
 def _has_simdesigns_form(formals: Mapping[str, Argument]) -> bool:
-    return next(iter(formals), "") == "condition" and formals.keys() <= {*_SIMDESIGN, "..."}
+    return {"condition", "fixed_objects"} <= formals.keys()
 
 
 def _count_as_read(name: str) -> None:
@@ -109,9 +114,8 @@ class _Loaded:
             self.r.command("import", key, maker.r.command("export", key))
         else:
             self.r.command("hold", key, value)
-        self.held[key] = value
-        if key == "data" and not maker:
-            del self.held[key]  # A Python generator may fill the same array again.
+        if key != "data":  # Another sample's may be the same object, such as a refilled array.
+            self.held[key] = value
 
 
 @dataclass(frozen=True)
@@ -145,9 +149,14 @@ _PROCESSES: list[_Loaded] = []
 
 @cache
 def loaded(files: tuple[tuple[str, str], ...]) -> _Loaded:
-    r, packages = Interpreter(), [name for _, text in files for name in statements.packages(text)]
+    r, packages = (
+        Interpreter(),
+        statements.packages(
+            statement for _, text in files for statement in statements.statements(text)
+        ),
+    )
     try:
-        versions = from_r(r.command("load", files[0][0], dict(files), packages))
+        versions = from_r(r.command("load", files[0][0], dict(files), [*packages]))
     except RError as error:
         raise InputError(f"cannot load {files[0][0]}: {error}") from None
     _PROCESSES.append(_Loaded(r, versions))
@@ -203,9 +212,9 @@ class _Session:
         self, bound: _Bound, options: Mapping[str, Any], ready: Columns, taken: list[str]
     ) -> None:
         formals = self.file.formals(self.name)
-        conditions = _has_simdesigns_form(formals)
-        if conditions:
-            arguments = {name: _SIMDESIGN[name] for name in formals if name in _SIMDESIGN}
+        if _has_simdesigns_form(formals):
+            filled = {name: name for name in (*options, *taken)} | _SIMDESIGN
+            arguments = {name: filled[name] for name in formals if name in filled}
         else:
             arguments = {name: name for name in (*options, *taken)}
             arguments |= {SETUP: ".setup"} if bound.setups is not None else {}
@@ -213,11 +222,14 @@ class _Session:
         for value in options.values():
             if isinstance(value, str):
                 _count_as_read(value)
-        given = self.name, arguments, options, ready, conditions, self.generator
+        given = self.name, arguments, options, ready, len(bound.seeds), self.generator
         self.file.r.command("bind", bound.number, *given)
 
     def _data(self, value: Vector | None) -> Any:
-        data = from_r(value)
+        try:
+            data = from_r(value)
+        except Exception:
+            data = value  # Such as a factor with the level NA. R's analyses get it all the same.
         if value and value.kind == LIST and isinstance(data, dict):
             parts = zip(data, value.values, strict=True)
             data |= {n: output_from_r(x, self.outputs[n]) for n, x in parts if n in self.outputs}

@@ -42,7 +42,6 @@ def compute_light(
             for at, (step, own) in enumerate(zip(steps, columns.values(), strict=True))
             if step
         ]
-        file.held.pop("data", None)
         with file.r.within(_HANGING_SECONDS):
             flags, *results = file.r.command("light", rows + 1, plan, _SECONDS).values
         done = flags.values == 1

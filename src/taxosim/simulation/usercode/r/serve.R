@@ -7,6 +7,7 @@ local(envir = new.env(parent = baseenv()), {
   link <- socketConnection("127.0.0.1", as.integer(given[1]), FALSE, TRUE, "a+b", timeout = 2e6)
   writeBin(charToRaw(given[2]), link)
   global <- globalenv()
+  KIND <- 10407L # L'Ecuyer-CMRG, with R's usual normals and sample()
   steps <- list()
   held <- new.env()
   endings <- new.env()
@@ -42,7 +43,7 @@ local(envir = new.env(parent = baseenv()), {
       source <- function(file, local = FALSE, ...) {
         where <- if (is.environment(local)) local else if (local) parent.frame() else global
         if (!is.character(file) || is.null(texts[[file]])) {
-          stop("taxosim must keep each sourced file, so name it in quotes: source(\"helpers.R\")")
+          stop("there is no file ", format(file), ", or its name does not stand in quotes there")
         }
         run_text(texts[[file]], file, where)
       }
@@ -50,11 +51,14 @@ local(envir = new.env(parent = baseenv()), {
       attach(list(source = source), name = "taxosim", warn.conflicts = FALSE)
       assign("runSimulation", runSimulation, global)
       run_text(texts[[name]], name, global)
-      for (package in packages) loadNamespace(package)
+      for (package in packages) requireNamespace(package, quietly = TRUE)
       others <- sort(loadedNamespaces())
       versions <- lapply(others, function(each) unname(getNamespaceVersion(each)))
       own <- as.character(getRversion())
       c(list(R = own), structure(versions, names = paste("R package", others))[versions != own])
+    },
+    need = function(packages) {
+      for (package in packages) loadNamespace(package)
     },
     describe = function(name) {
       found <- get0(name, global, mode = "function", inherits = FALSE)
@@ -64,13 +68,18 @@ local(envir = new.env(parent = baseenv()), {
         list(identical(x, quote(expr = )), if (is.atomic(x) && length(x) == 1) x)
       })
     },
-    # `arguments` names each of the function's, with the variable that it gets.
-    bind = function(step, name, arguments, options, columns, conditions, generator) {
-      call <- as.call(c(as.name(name), lapply(arguments, as.name)))
-      steps[[step]] <<- list(
-        call = call, options = options, columns = columns, conditions = conditions,
-        generator = generator, name = name
-      )
+    # `arguments` names each of the function's, with what it gets: one of `call_block`'s three, or
+    # one of the row's values.
+    bind = function(step, name, arguments, options, columns, size, generator) {
+      argument <- function(x) if (startsWith(x, ".")) as.name(x) else bquote(.values[[.(x)]])
+      # The others are left empty, or R would take `n` for `nboot`.
+      others <- setdiff(names(formals(get(name, global))), c(names(arguments), "..."))
+      empty <- structure(rep(list(quote(expr = )), length(others)), names = others)
+      call <- as.call(c(as.name(name), lapply(arguments, argument), empty))
+      given <- c(columns, lapply(options, list))
+      rows <- if (length(given)) .mapply(list, given, NULL) else list(list())
+      rows <- rep_len(rows, size)
+      steps[[step]] <<- list(call = call, rows = rows, name = name, generator = generator)
       NULL
     },
     hold = function(key, value) {
@@ -81,7 +90,13 @@ local(envir = new.env(parent = baseenv()), {
       held[[key]] <- held$data
       NULL
     },
-    export = function(key) serialize(held[[key]], NULL, xdr = FALSE),
+    export = function(key) {
+      # Another process would look up a function's names among its own.
+      if (any(rapply(list(held[[key]]), is.function, how = "unlist"))) {
+        stop("the data hold a function, so they can go only to functions in the same file")
+      }
+      serialize(held[[key]], NULL, xdr = FALSE)
+    },
     import = function(key, bytes) {
       held[[key]] <- unserialize(bytes)
       NULL
@@ -89,6 +104,14 @@ local(envir = new.env(parent = baseenv()), {
     # Whether each row that was reached is finished, and a matrix of each step's results.
     light = function(rows, plan, seconds) {
       results <- lapply(plan, function(p) matrix(NA_real_, length(p$outputs), length(rows)))
+      plan <- lapply(plan, function(p) {
+        step <- steps[[p$step]]
+        setups <- if (length(p$setups)) mget(p$setups, held)
+        seeds <- rbind(KIND, p$seeds, deparse.level = 0)
+        own <- list(call = step$call, rows = step$rows[rows], seeds = seeds, setups = setups)
+        c(own, p[c("wanted", "outputs")])
+      })
+      data <- NULL
       done <- logical(length(rows))
       deadline <- proc.time()[[3]] + seconds
       at <- 0L
@@ -99,15 +122,15 @@ local(envir = new.env(parent = baseenv()), {
         for (place in seq_along(plan)) {
           p <- plan[[place]]
           if (!p$wanted[at]) next
-          value <- call_block(steps[[p$step]], rows[at], p$seeds[, at], NULL, p$setups[at])
+          value <- call_block(p$call, p$rows[[at]], p$seeds[, at], data, p$setups[[at]])
           if (place == 1L) {
-            if (is.null(value)) stop("no data")
+            if (is.null(data <- value)) stop("no data")
           } else {
             results[[place]][, at] <- numbers(value, p$outputs)
           }
         }
         done[at] <- TRUE
-        if (!more_to_do()) break
+        if (at == length(rows) || (at %% 8L == 0L && !more_to_do())) break
       })
       c(list(done[seq_len(at)]), results)
     },
@@ -118,9 +141,19 @@ local(envir = new.env(parent = baseenv()), {
     }
   )
 
+  tidy <- function(names) gsub("\\W+", "_", gsub("^\\W+|\\W+$", "", names))
+  # A one-row matrix or a one-way table counts as a named vector, and p.value becomes p_value.
+  as_outputs <- function(value) {
+    if (is.array(value) && length(value) == rev(dim(value))[1]) {
+      value <- structure(as.vector(value), names = rev(dimnames(value))[[1]])
+    }
+    if (length(names(value)) && !is.environment(value)) names(value) <- tidy(names(value))
+    value
+  }
+  is_number <- function(x) (is.numeric(x) || is.logical(x)) && !is.object(x)
   numbers <- function(value, outputs) {
-    is_number <- function(x) (is.numeric(x) || is.logical(x)) && !is.object(x)
-    places <- match(outputs, names(value))
+    if (is.double(value) && identical(attributes(value), list(names = outputs))) return(value)
+    places <- match(outputs, names(value <- as_outputs(value)))
     if (is.list(value) && all(lengths(value) == 1L, vapply(value, is_number, NA))) {
       value <- unlist(value, use.names = FALSE)
     }
@@ -128,16 +161,10 @@ local(envir = new.env(parent = baseenv()), {
     value[places]
   }
 
-  call_block <- function(step, row, seed, late, setup) {
-    values <- c(list(), step$options, late)
-    for (name in names(step$columns)) values[[name]] <- step$columns[[name]][[row]]
-    if (step$conditions) values <- list(.condition = values)
-    values <- c(values, list(.data = held$data, .setup = if (length(setup)) held[[setup]]))
-    global$.Random.seed <- c(10407L, seed) # L'Ecuyer-CMRG, with R's usual normals and sample()
-    value <- eval(step$call, values, global)
-    endings[[step$name]] <- global$.Random.seed
-    if (step$generator) held$data <- value
-    value
+  # `values` are those of the step's row.
+  call_block <- function(call, values, seed, data, setup) {
+    global$.Random.seed <- seed
+    eval(call, list(.values = values, .data = data, .setup = setup), global)
   }
 
   warned <- stack <- NULL
@@ -148,13 +175,18 @@ local(envir = new.env(parent = baseenv()), {
   }
   on_error <- function(condition) {
     calls <- vapply(sys.calls(), function(call) deparse(call, nlines = 1)[1], "")
-    first <- max(0, which(startsWith(calls, "eval(step$call") | startsWith(calls, "run_text(")))
+    first <- max(0, which(startsWith(calls, "eval(call, list(.values") | startsWith(calls, "run_text(")))
     stack <<- substr(calls[seq_along(calls) > first + 1 & seq_along(calls) < length(calls)], 1, 200)
   }
   answer <- function(head, more) {
     value <- withCallingHandlers(
       if (head[1]) {
-        call_block(steps[[head[1]]], head[2], head[4:9], more$values, more$setup)
+        step <- steps[[head[1]]]
+        values <- c(step$rows[[head[2]]], more$values)
+        setup <- if (length(more$setup)) held[[more$setup]]
+        value <- call_block(step$call, values, c(KIND, head[4:9]), held$data, setup)
+        endings[[step$name]] <- global$.Random.seed
+        if (step$generator) held$data <- value else as_outputs(value)
       } else {
         do.call(commands[[more[[1]]]], more[-1], quote = TRUE)
       },

@@ -62,22 +62,30 @@ def sourced(text: str) -> list[str]:
     return [name for before, name in quoted(text) if before[-2:] in calls or before in calls]
 
 
-def packages(text: str) -> list[str]:
-    """Those that it names before ``::``, or in ``library(...)``."""
-    found = []
-    for statement in statements(text):
+def packages(found_in: Iterable[Statement]) -> dict[str, bool]:
+    """Those that are named, each with whether it is surely needed, as with ``::``."""
+    found: dict[str, bool] = {}
+    for statement in found_in:
         for first, second, third, fourth in zip(*(statement[at:] for at in range(4)), strict=False):
-            found += [first] if second in ("::", ":::") else []
-            found += [third] if (first, second, fourth) == ("library", "(", ")") else []
-    return sorted({name.strip("\"'") for name in found})
+            if second in ("::", ":::"):
+                found[first] = True
+            elif first in ("library", "require", "requireNamespace") and second == "(":
+                name = third.strip("\"'")
+                found[name] = found.get(name, False) or (first, fourth) == ("library", ")")
+    return found
 
 
-def reached(files: Mapping[str, str], words: Iterable[str]) -> frozenset[tuple[object, ...]]:
-    """What can decide the results of code that uses these words, with each statement's place."""
+def reached(
+    files: Mapping[str, str], name: str, texts: Iterable[str]
+) -> frozenset[tuple[str, int, Statement]]:
+    """What can decide a function's results, with each statement's place.
+
+    R builds names from texts, so one in quotes or in the spec stands for any name that holds it.
+    """
     every = [(path, each) for path, text in files.items() for each in statements(text)]
     bound = Counter(each[0] for _, each in every if _is_plain(each))
-    plain, found, places = {}, set[tuple[object, ...]](), Counter[str]()
-    waiting = list(words)
+    plain, found, places = {}, set[tuple[str, int, Statement]](), Counter[str]()
+    waiting = [name, *_words([f'"{text}"' for text in texts])]
     for path, each in every:
         if _is_plain(each) and bound[each[0]] == 1:
             plain[each[0]] = path, places[path], each
@@ -88,6 +96,8 @@ def reached(files: Mapping[str, str], words: Iterable[str]) -> frozenset[tuple[o
     while waiting:
         if (word := waiting.pop()) in _LOOKUPS:
             waiting += plain
+        if word.startswith('"'):
+            waiting += [known for known in plain if word[1:] in known and word[2:]]
         if entry := plain.pop(word, None):
             found.add(entry)
             waiting += _words(entry[2])
@@ -105,4 +115,7 @@ def _is_plain(statement: Statement) -> bool:
 
 
 def _words(statement: Sequence[str]) -> list[str]:
-    return [word for token in statement for word in _WORD.findall(token)]
+    """Those of a text come a second time, after a quotation mark."""
+    words = [word for token in statement for word in _WORD.findall(token)]
+    texts = (token for token in statement if token[-1] in "\"'")
+    return words + [f'"{word}' for text in texts for word in _WORD.findall(text)]

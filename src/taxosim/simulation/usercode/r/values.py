@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -55,13 +56,25 @@ def output_from_r(vector: Vector | None, output: Output | None) -> Any:
         return from_r(vector)
     array = np.asarray(_array(vector))
     if output.dtype == "str":
-        array = np.frompyfunc(lambda x: x if isinstance(x, str) else "", 1, 1)(array)
+        array = np.frompyfunc(lambda x: "" if x is None or x != x else x, 1, 1)(array)
     if not output.dims:
         return array.item() if array.size == 1 else array
     if not any(labels := _labels(vector)):
         return array
-    meant = {str(label): label for own in output.dims.values() for label in own}
-    return _labelled(array, [own and [meant.get(x, x) for x in own] for own in labels])
+    numbers = {float(x): x for own in output.dims.values() for x in own if not isinstance(x, str)}
+    words = {x for own in output.dims.values() for x in own}
+
+    def meant(name: str) -> Any:
+        with suppress(ValueError, KeyError):
+            return name if name in words else numbers[float(name)]
+        return name
+
+    axes = (
+        vector.attributes["dimnames"].attribute("names")
+        if "dimnames" in vector.attributes
+        else None
+    )
+    return _labelled(array, [own and list(map(meant, own)) for own in labels], axes)
 
 
 def _array(vector: Vector) -> Any:
@@ -90,15 +103,17 @@ def _labels(vector: Vector) -> list[Any]:
     return [vector.attribute("names")]
 
 
-def _labelled(array: Any, labels: Sequence[Any]) -> Any:
+def _labelled(array: Any, labels: Sequence[Any], axes: Sequence[str] | None = None) -> Any:
     import pandas as pd
 
+    names = [(axes and axes[at]) or f"dim_{at}" for at in range(len(labels))]
     if len(labels) <= 2:
-        return (pd.Series if len(labels) == 1 else pd.DataFrame)(array, *labels)
+        pairs = zip(labels, names if axes else [None] * 2, strict=False)
+        indexes = (pd.Index(own, name=name) if own else None for own, name in pairs)
+        return (pd.Series if len(labels) == 1 else pd.DataFrame)(array, *indexes)
     import xarray as xr
 
-    coords = {f"dim_{axis}": own for axis, own in enumerate(labels) if own}
-    return xr.DataArray(array, coords, [f"dim_{axis}" for axis in range(len(labels))])
+    return xr.DataArray(array, {n: own for n, own in zip(names, labels, strict=True) if own}, names)
 
 
 def _frame(vector: Vector) -> Any:

@@ -26,8 +26,8 @@ VERDICT = [
     "skewed_trait",
     *(f"verdict_{x}" for x in ("textbook", "unseen", "items", "junk", "sizes", "two")),
 ]
-OTHERS = ["admixture", "mixture", "reference_standard", "reference_partition"]
-RUNS = PAPER + VERDICT + OTHERS
+OTHERS = ["admixture", "reference_standard", "reference_partition"]
+RUNS = [*PAPER, *VERDICT, *OTHERS, "mixture"]
 WEIGHTED = "weighted_base_rate"
 WEIGHTED_SEED = 8191
 """Not one of the seeds on which the weights' exponent was picked."""

@@ -200,6 +200,16 @@ def test_a_tables_named_dimensions_decide_its_axes():
     assert values(spec(DRAW + text, outputs))["m"][0].tolist() == [[1, 0], [2, 1]]
 
 
+@pytest.mark.parametrize(
+    ("name", "files", "shared"),
+    [("'in.txt'", [], True), ("tempfile()", [], False), ("'in.txt'", ["sim.R"], False)],
+)
+def test_no_sample_can_read_the_scratch_file_of_another(name, files, shared):
+    text = f"fit <- function(x) {{ write.csv(x, f <- {name}); c(m = nrow(read.csv(f))) }}"
+    causes = {each.cause for each in computed(spec(DRAW + text, files=files)).failures.values()}
+    assert ["would write in.txt at once" in cause for cause in causes] == [True] * shared
+
+
 def test_a_number_is_no_text():
     given = spec(DRAW + "fit <- function(x) list(m = 2)", {"m": {"dtype": "str"}})
     with pytest.raises(InputError, match="must hold text"):
@@ -312,8 +322,9 @@ def test_without_r_there_is_one_message(monkeypatch):
 def test_edits_follow_the_rule(client, monkeypatch):
     monkeypatch.setattr(stored, "ALL_SECONDS", 0)
     write(Path(), {"tools.R": "clip <- function(x) min(x, 100)", "cut.txt": "100\n"})
-    text = DRAW + "source('tools.R')\nCUT <- scan('CUTS')\nfit <- function(x) c(m = clip(x[1]))\n"
-    text = text.replace("CUTS", Path("cut.txt").resolve().as_posix())
+    text = DRAW + "source('tools.R')\nCUT <- scan(paste0('CUTS', '.txt'))\n"
+    text += "fit <- function(x) c(m = clip(x[1]))\n"
+    text = text.replace("CUTS", Path("cut").resolve().as_posix())
     taxosim.run(spec(text), client=client)
     given = spec(f"# A comment.\n{text}added <- function(x) c(top = max(x))")
     given["analysis"].append({"use": "sim.R:added", "outputs": ["top"]})

@@ -1,9 +1,7 @@
 """A function in an R file, as source text that travels with the study."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -12,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taxosim.errors import InputError
+from taxosim.processes.scratch import scratch
 from taxosim.simulation.batch import GENERATOR, SETUP
 from taxosim.simulation.usercode.code import (
     Argument,
@@ -24,7 +23,7 @@ from taxosim.simulation.usercode.code import (
     Workplace,
 )
 from taxosim.simulation.usercode.r import statements
-from taxosim.simulation.usercode.r.interpreter import Interpreter, RError
+from taxosim.simulation.usercode.r.interpreter import Interpreter, RError, count_as_read
 from taxosim.simulation.usercode.r.values import from_r, output_from_r, outputs_from_r, to_r
 from taxosim.simulation.usercode.r.wire import LIST, Vector
 from taxosim.simulation.usercode.warning_rules import WarningRules
@@ -51,10 +50,10 @@ class RFunction:
         return bool(re.search(pattern, str(self.fingerprint([]))))
 
     def install(self, workplace: Workplace) -> None:
-        """Python cannot see what R opens, so each file that the code names counts as read."""
+        """Compiled code opens files unseen, so each that the code names counts as read."""
         for name in (name for _, text in self.files for _, name in statements.quoted(text)):
             if name not in dict(self.files):
-                _count_as_read(name)
+                count_as_read(name)
 
     def describe(self, *, generator: bool) -> Description:
         file = loaded(self.files)
@@ -81,12 +80,6 @@ class RFunction:
 
 def _has_simdesigns_form(formals: Mapping[str, Argument]) -> bool:
     return {"condition", "fixed_objects"} <= formals.keys()
-
-
-def _count_as_read(name: str) -> None:
-    with suppress(OSError, ValueError):
-        if os.path.isfile(name):
-            open(name, "rb").close()
 
 
 @dataclass(eq=False)
@@ -156,7 +149,7 @@ def loaded(files: tuple[tuple[str, str], ...]) -> _Loaded:
         ),
     )
     try:
-        versions = from_r(r.command("load", files[0][0], dict(files), [*packages]))
+        versions = from_r(r.command("load", files[0][0], dict(files), [*packages], str(scratch())))
     except RError as error:
         raise InputError(f"cannot load {files[0][0]}: {error}") from None
     _PROCESSES.append(_Loaded(r, versions))
@@ -221,7 +214,7 @@ class _Session:
             arguments |= {} if self.generator else {next(iter(formals)): ".data"}
         for value in options.values():
             if isinstance(value, str):
-                _count_as_read(value)
+                count_as_read(value)
         given = self.name, arguments, options, ready, len(bound.seeds), self.generator
         self.file.r.command("bind", bound.number, *given)
 

@@ -44,6 +44,13 @@ def find_rscript() -> str:
     )
 
 
+def count_as_read(name: str) -> None:
+    """The runner notes each file that Python opens."""
+    with suppress(OSError, ValueError):
+        if os.path.isfile(name):
+            open(name, "rb").close()
+
+
 class Interpreter:
     """What R prints goes where the runner's output does. Requests and replies have a socket."""
 
@@ -76,11 +83,13 @@ class Interpreter:
         try:
             self._link.sendall(_HEAD.pack(step, row, len(rest), seed) + rest)
             content = self._replies.read(*_SIZE.unpack(self._replies.read(4)))
-            value, warned, error, calls = wire.loads(content).values
+            value, warned, error, calls, read = wire.loads(content).values
         except TimeoutError:
             os._exit(1)
         except (OSError, struct.error):
             self._end_alike()
+        for path in read.values if read else ():
+            count_as_read(path)
         for message in warned.values if warned and step else ():
             warnings.warn(message, RWarning, stacklevel=1)
         if error:

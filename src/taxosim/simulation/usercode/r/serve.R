@@ -1,7 +1,7 @@
 # Serves one file's blocks to a runner. The user's code has the global environment to itself.
 #
 # A request is nine integers: a step (or 0 for a command), a row, the length of what follows, and
-# a seed. A reply is its length, and then list(value, warnings, error, calls), serialised.
+# a seed. A reply is its length, and then list(value, warnings, error, calls, files read).
 local(envir = new.env(parent = baseenv()), {
   given <- strsplit(Sys.getenv("TAXOSIM_R"), " ")[[1]]
   link <- socketConnection("127.0.0.1", as.integer(given[1]), FALSE, TRUE, "a+b", timeout = 2e6)
@@ -37,9 +37,30 @@ local(envir = new.env(parent = baseenv()), {
     invisible(list(value = value, visible = FALSE))
   }
 
+  # R's readers and writers open files through these two.
+  opened <- NULL
+  watch_files <- function(private) {
+    full <- function(paths) normalizePath(paths, "/", mustWork = FALSE)
+    own <- paste0(c(full(c(tempdir(), private, R.home(), .libPaths())), "/dev", "/proc"), "/")
+    on_open <- function(name, mode) {
+      if (!is.character(name) || name %in% c("", "stdin")) return()
+      path <- file.path(full(dirname(name)), basename(name))
+      if (any(startsWith(path, own)) || grepl("cache", dirname(path), ignore.case = TRUE)) return()
+      if (startsWith(mode, "w")) {
+        stop("all workers would write ", name, " at once. Take a name from tempfile()")
+      }
+      if (!startsWith(mode, "a")) opened <<- union(opened, path)
+    }
+    for (name in c("file", "gzfile")) {
+      told <- bquote(.(on_open)(description, open))
+      suppressMessages(trace(name, told, print = FALSE, where = baseenv()))
+    }
+  }
+
   commands <- list(
     # The texts are those that the run keeps, whatever has become of the files.
-    load = function(name, texts, packages) {
+    load = function(name, texts, packages, private) {
+      watch_files(private)
       source <- function(file, local = FALSE, ...) {
         where <- if (is.environment(local)) local else if (local) parent.frame() else global
         if (!is.character(file) || is.null(texts[[file]])) {
@@ -195,6 +216,8 @@ local(envir = new.env(parent = baseenv()), {
     send(list(portable(value), portable(warned), NULL, NULL))
   }
   send <- function(reply) {
+    reply[5] <- list(portable(opened))
+    opened <<- NULL
     bytes <- serialize(reply, NULL, xdr = FALSE, version = 2L)
     writeBin(c(writeBin(length(bytes), raw()), bytes), link)
   }

@@ -1,7 +1,7 @@
 """Choosing the rows of a user's table with ``where``, and splitting them with ``by``."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,23 @@ from taxosim.text import counted
 Rows = NDArray[np.bool_]
 Codes = Iterable[float | str]
 MOST_SUBGROUPS = 50
+Result = TypeVar("Result")
+
+
+class BySubgroup(Mapping[str, Result]):
+    """A result for each value of the column that has split the rows."""
+
+    def __init__(self, results: dict[str, Result]) -> None:
+        self._results = results
+
+    def __getitem__(self, value: str) -> Result:
+        return self._results[value]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
 
 
 def matching(

@@ -1,8 +1,6 @@
 """What ``taxosim.reference`` returns for several sets of studies."""
 
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +8,10 @@ import pandas as pd
 
 from taxosim.reference_standard import summary
 from taxosim.reference_standard.result import ReferenceResult
+from taxosim.rows import BySubgroup
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class ReferenceSubgroups(Mapping[str, ReferenceResult]):
+class ReferenceSubgroups(BySubgroup[ReferenceResult]):
     """What ``reference`` found with ``by``, or for several tests: each value maps to its result.
 
     Examples
@@ -26,17 +24,6 @@ class ReferenceSubgroups(Mapping[str, ReferenceResult]):
     >>> results.table.sensitivity.round(2).tolist()
     [0.81, 0.64]
     """
-
-    _results: dict[str, ReferenceResult]
-
-    def __getitem__(self, value: str) -> ReferenceResult:
-        return self._results[value]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._results)
-
-    def __len__(self) -> int:
-        return len(self._results)
 
     @property
     def table(self) -> pd.DataFrame:

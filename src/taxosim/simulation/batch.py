@@ -27,6 +27,8 @@ Steps = Mapping[str, Sequence[str]]
 Rows = NDArray[np.intp]
 Place = tuple[int, int]
 """A sample, and the position of a step."""
+BEFORE_ANALYSES = (SETUP, GENERATOR)
+"""The keys of the blocks that take no data."""
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ class Study:
 
     def _ends(self, step: Step) -> dict[str, str]:
         """What goes into a step and what comes out. With a space, no key can be an option's."""
-        setup = self.pipeline.setup if "setup use" in step.fingerprint else None
+        setup = self.pipeline.setup if step.takes_setup else None
         names = {*step.reads, *(setup.reads if setup else ())}
         read = sorted(names & self.parameters.keys())
         return {"parameters read": ", ".join(read) or "none"} | {

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from taxosim.errors import InputError, unknown
 from taxosim.expressions import Filter
-from taxosim.simulation.batch import GENERATOR, SETUP
+from taxosim.simulation.batch import BEFORE_ANALYSES, GENERATOR, SETUP
 from taxosim.simulation.blocks.bundled import BundledStep, variant
 from taxosim.simulation.blocks.protocol import Block, GeneratorBlock
 from taxosim.simulation.blocks.steps import SECONDS, Step, UserStep
@@ -69,7 +69,7 @@ def entries_of(spec: Mapping[str, Any]) -> list[Entry]:
 
 
 def _entry(key: str, given: Mapping[str, Any]) -> Entry:
-    own = ("use",) if key in (GENERATOR, SETUP) else ("use", "name", "prefix")
+    own = ("use",) if key in BEFORE_ANALYSES else ("use", "name", "prefix")
     if "use" not in given:
         raise InputError(f"{key}.use is missing: it names the block or function")
     for name in own:
@@ -106,7 +106,7 @@ def parse_steps(
     for entry in entries:
         code, description = codes.get(entry.key), descriptions.get(entry.key)
         own = description.arguments if description else resolve_name(entry.place).model_fields
-        is_analysis = entry.key not in (SETUP, GENERATOR)
+        is_analysis = entry.key not in BEFORE_ANALYSES
         ours = _Keys.model_fields.keys() - own if is_analysis else ()
         keys = {name: value for name, value in entry.options.items() if name in ours}
         entry = replace(entry, options={n: x for n, x in entry.options.items() if n not in keys})
@@ -132,7 +132,7 @@ def parse_steps(
         steps.append(_with_keys(step, validated(_Keys, keys, entry.key), conditions))
     if not any(step.outputs for step in steps):
         raise InputError("analysis is missing: the study would store no result")
-    if setup and not any("setup use" in step.fingerprint for step in steps):
+    if setup and not any(step.takes_setup for step in steps):
         raise InputError("setup: no block takes it. Give one the argument setup")
     return setup, tuple(steps)
 
@@ -140,7 +140,7 @@ def parse_steps(
 def _declared_in_the_spec(entry: Entry, description: Description) -> tuple[Entry, Description]:
     """An analysis without outputs gets one that stands in until the study is refused."""
     keys = {name: x for name, x in entry.options.items() if name in Declared.model_fields}
-    if entry.key not in (SETUP, GENERATOR) and not keys.get("outputs"):
+    if entry.key not in BEFORE_ANALYSES and not keys.get("outputs"):
         keys["outputs"] = [f"{UNDECLARED}{digest(entry.key)}"]
     options = {name: x for name, x in entry.options.items() if name not in keys}
     declared = replace(description, declaration=declaration(keys, entry.key))
@@ -232,7 +232,7 @@ def _user_step(
     if description.declaration is None and key != SETUP:
         raise InputError(f"{key}.use: {code.name} must be decorated with @taxosim.block")
     declared = description.declaration or Declaration((), repeatable=True)
-    if key not in (GENERATOR, SETUP) and not declared.outputs:
+    if key not in BEFORE_ANALYSES and not declared.outputs:
         raise InputError(f"{key}: {code.name} must declare @taxosim.block(outputs=[...])")
     reads = {name: argument.required for name, argument in named.items()}
     if description.takes_any:

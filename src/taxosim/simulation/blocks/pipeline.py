@@ -105,9 +105,14 @@ class Pipeline:
         return {s.key: outputs[s.key][:-1] if s.timed else outputs[s.key] for s in steps}
 
     @property
+    def with_setup(self) -> tuple[Step, ...]:
+        """The steps, after the setup if there is one."""
+        return (self.setup, *self.steps) if self.setup else self.steps
+
+    @property
     def versions(self) -> dict[str, str]:
         """Of the blocks' other languages and their libraries."""
-        steps = (step for step in (self.setup, *self.steps) if isinstance(step, UserStep))
+        steps = (step for step in self.with_setup if isinstance(step, UserStep))
         return {name: x for step in steps for name, x in step.description.versions.items()}
 
     @cached_property
@@ -116,7 +121,7 @@ class Pipeline:
 
     def prepare(self) -> None:
         """Do the steps' one-off work. What cannot be loaded here fails its samples later."""
-        for step in filter(None, [self.setup, *self.steps]):
+        for step in self.with_setup:
             try:
                 step.prepare()
             except (Exception, SystemExit) as error:

@@ -6,7 +6,6 @@ from difflib import get_close_matches
 
 from taxosim.errors import InputError, unknown
 from taxosim.simulation.blocks.pipeline import Pipeline
-from taxosim.simulation.blocks.steps import Step
 from taxosim.simulation.spec.parameters import domains_in
 from taxosim.simulation.variables import Label
 
@@ -14,7 +13,7 @@ from taxosim.simulation.variables import Label
 def check_needed(pipeline: Pipeline) -> None:
     """Every value that a step needs is given, and suits it in each cell."""
     design, given, unread = pipeline.addressing.design, _keys(pipeline), _unread(pipeline)
-    for step in _steps(pipeline):
+    for step in pipeline.with_setup:
         for name, required in step.reads.items():
             if required and name not in given:
                 near = get_close_matches(name, unread, n=1)
@@ -40,17 +39,13 @@ def check_needed(pipeline: Pipeline) -> None:
 
 def check_used(pipeline: Pipeline, tabulated: Collection[str]) -> None:
     """An unused value is mostly a misspelling, for which a default would stand in unnoticed."""
-    given, read = _keys(pipeline), {name for step in _steps(pipeline) for name in step.reads}
+    given, read = _keys(pipeline), {name for step in pipeline.with_setup for name in step.reads}
     for name in _unread(pipeline):
         if name not in tabulated:
             near = get_close_matches(name, read - set(given), n=1)
             hint = f"; did you mean {near[0]!r}?" if near else "."
             valid = ", ".join(sorted(read)) or "none"
             raise InputError(f"{given[name]}: no block reads {name!r}{hint} They read: {valid}")
-
-
-def _steps(pipeline: Pipeline) -> list[Step]:
-    return [*filter(None, [pipeline.setup]), *pipeline.steps]
 
 
 def _keys(pipeline: Pipeline) -> dict[str, str]:
@@ -61,7 +56,7 @@ def _keys(pipeline: Pipeline) -> dict[str, str]:
 def _unread(pipeline: Pipeline) -> list[str]:
     """What no block takes, and no parameter or ``where`` depends on."""
     read: set[str] = set()
-    for step in _steps(pipeline):
+    for step in pipeline.with_setup:
         read.update(step.reads, step.where.names if step.where else ())
     for parameter in pipeline.parameters.values():
         read.update(parameter.reads, *(case.factors for case in parameter.cases))

@@ -36,6 +36,7 @@ class Step(ABC):
     rules: WarningRules = field(default_factory=WarningRules)
     where: Filter | None = None
     """The conditions in which an analysis applies."""
+    takes_setup: bool = False
     may_fail: bool = False
     timed: bool = False
     """Whether its last output is ``SECONDS``, which the pipeline adds."""
@@ -63,7 +64,6 @@ class UserStep(Step):
     code: Code = field(repr=False)
     description: Description
     options: Mapping[str, Any]
-    takes_setup: bool = False
 
     def bind(self, columns: Columns, streams: BatchStreams) -> Call:
         taken = {*self.reads, *(name for names in self.needs.values() for name in names)}

@@ -10,7 +10,7 @@ from typing import Any
 
 from taxosim.errors import InputError, TaxosimError
 from taxosim.processes.child import Receive, Reply
-from taxosim.simulation.batch import GENERATOR, SETUP, Batch, Work
+from taxosim.simulation.batch import BEFORE_ANALYSES, Batch, Work
 from taxosim.simulation.blocks.pipeline import Pipeline
 from taxosim.simulation.usercode.code import Code, Description, Workplace
 from taxosim.simulation.usercode.opened_files import OPENED
@@ -39,7 +39,7 @@ class Server:
         found = {}
         for key in keys:
             try:
-                found[key] = codes[key].describe(generator=key in (GENERATOR, SETUP))
+                found[key] = codes[key].describe(generator=key in BEFORE_ANALYSES)
             except InputError as error:
                 raise InputError(f"{key}.use: {error}") from None
         return found

@@ -1,7 +1,6 @@
 """What ``taxosim.analyze`` returns: an outcome, with the ways to put it into words and files."""
 
 import os
-from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from taxosim.rows import BySubgroup
 from taxosim.taxometrics.analysis import reasons, record, wording
 from taxosim.taxometrics.analysis.manuscript import manuscript
 from taxosim.taxometrics.analysis.outcome import Outcome, overview
@@ -70,7 +70,7 @@ class AnalysisResult(Outcome):
         return "\n".join([wording.summary(self), *(f"Warning: {line}" for line in self.warnings)])
 
 
-class Subgroups(Mapping[str, AnalysisResult]):
+class Subgroups(BySubgroup[AnalysisResult]):
     """What ``analyze`` found with ``by``: each value of that column, as text, maps to its result.
 
     Examples
@@ -84,16 +84,8 @@ class Subgroups(Mapping[str, AnalysisResult]):
     """
 
     def __init__(self, results: dict[str, AnalysisResult], left_out: list[str]) -> None:
-        self._results, self._left_out = results, left_out
-
-    def __getitem__(self, value: str) -> AnalysisResult:
-        return self._results[value]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._results)
-
-    def __len__(self) -> int:
-        return len(self._results)
+        super().__init__(results)
+        self._left_out = left_out
 
     @property
     def table(self) -> pd.DataFrame:

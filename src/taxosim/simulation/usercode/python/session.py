@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import mtrand
 
 from taxosim.errors import InputError
-from taxosim.simulation.batch import GENERATOR, SETUP
+from taxosim.simulation.batch import BEFORE_ANALYSES
 from taxosim.simulation.usercode.code import Argument, Call, Columns, Description, Streams
 from taxosim.simulation.usercode.declaration import declaration_of
 from taxosim.simulation.usercode.warning_rules import WarningRules
@@ -77,7 +77,7 @@ class PythonSession:
         function, arguments, takes_data = (
             self.function,
             dict(options),
-            self.key not in (GENERATOR, SETUP),
+            self.key not in BEFORE_ANALYSES,
         )
         read = [(name, _own(column)) for name, column in columns.items()]
         mutable = [item for item in options.items() if isinstance(item[1], list | dict)]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from taxosim.errors import InputError
 from taxosim.processes.scratch import scratch
-from taxosim.simulation.batch import GENERATOR, SETUP
+from taxosim.simulation.batch import BEFORE_ANALYSES, SETUP
 from taxosim.simulation.usercode.code import (
     Argument,
     Call,
@@ -142,12 +142,8 @@ _PROCESSES: list[_Loaded] = []
 
 @cache
 def loaded(files: tuple[tuple[str, str], ...]) -> _Loaded:
-    r, packages = (
-        Interpreter(),
-        statements.packages(
-            statement for _, text in files for statement in statements.statements(text)
-        ),
-    )
+    every = (statement for _, text in files for statement in statements.statements(text))
+    r, packages = Interpreter(), statements.packages(every)
     try:
         versions = from_r(r.command("load", files[0][0], dict(files), [*packages], str(scratch())))
     except RError as error:
@@ -173,7 +169,7 @@ class _Session:
 
     @property
     def generator(self) -> bool:
-        return self.key in (GENERATOR, SETUP)
+        return self.key in BEFORE_ANALYSES
 
     @property
     def versions(self) -> Mapping[str, str]:

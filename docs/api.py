@@ -10,7 +10,8 @@ import taxosim
 
 GROUPS = {
     "Studies": ["run", "resume", "merge", "load_study", "Study", "graph", "block", "Output"],
-    "Results of a study": ["open", "Run", "unstack", "compare", "report", "export"],
+    "Results of a study": ["open", "Run", "unstack", "compare", "report"],
+    "Sharing a study": ["describe", "export", "archive"],
     "Tables of any cube": [f"tables.{name}" for name in taxosim.tables.__all__],
     "Your own data": ["analyze", "AnalysisResult", "Subgroups", "generate", "power"],
     "Reference standards": ["reference", "ReferenceResult", "ReferenceSubgroups"],

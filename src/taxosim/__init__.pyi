@@ -6,13 +6,15 @@ from .reference_standard.api import reference as reference
 from .reference_standard.result import ReferenceResult as ReferenceResult
 from .reference_standard.subgroups import ReferenceSubgroups as ReferenceSubgroups
 from .simulation.changes.merging import merge as merge
-from .simulation.export import export as export
 from .simulation.inspection.graph import graph as graph
 from .simulation.report.page import report as report
 from .simulation.running import resume as resume
 from .simulation.running import run as run
 from .simulation.runs import Run as Run
 from .simulation.runs import open as open
+from .simulation.sharing.archive import archive as archive
+from .simulation.sharing.export import export as export
+from .simulation.sharing.methods import describe as describe
 from .simulation.store.reader import unstack as unstack
 from .simulation.study import Study as Study
 from .simulation.study import load_study as load_study

@@ -9,15 +9,26 @@ def short(value: float, places: int = 3) -> str:
     return text.replace("0.", ".", 1) if text.lstrip("−").startswith("0.") else text
 
 
+def one_line(text: str) -> str:
+    """Without line breaks and a terminal's control codes."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
 def counted(count: int, noun: str) -> str:
     """Such as 1 cell, or 1,200 cells."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def listed(items: Iterable[str]) -> str:
+    """Such as a, b and c."""
+    *others, last = [*items] or [""]
+    return " and ".join(filter(None, [", ".join(others), last]))
+
+
 def first_few(items: Iterable[str], most: int, separator: str = ", ") -> str:
     """The first of the items, and how many more there are."""
-    listed = list(items)
-    if len(listed) <= most:
-        return separator.join(listed)
+    items = list(items)
+    if len(items) <= most:
+        return separator.join(items)
     gap = separator if "\n" in separator else " "
-    return f"{separator.join(listed[:most])}{gap}and {len(listed) - most:,} more"
+    return f"{separator.join(items[:most])}{gap}and {len(items) - most:,} more"

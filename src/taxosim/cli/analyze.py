@@ -24,8 +24,8 @@ def analyze(
     with stopping(None):
         # Searching the libraries for garbage as they load would take a sixth of a usual analysis.
         gc.disable()
-        from taxosim.pages.formats import one_line
         from taxosim.taxometrics.analysis import api, wording
+        from taxosim.text import one_line
 
         gc.freeze()
         gc.enable()

@@ -13,8 +13,9 @@ from taxosim.cli.analyze import analyze
 from taxosim.cli.generate import generate
 from taxosim.cli.reference import reference
 from taxosim.cli.replay import replay
-from taxosim.cli.results import compare, export, report, table
+from taxosim.cli.results import compare, plot, report, table
 from taxosim.cli.running import merge, resume, run, status
+from taxosim.cli.sharing import archive, describe, export
 from taxosim.cli.specs import plan, studies
 from taxosim.cli.verdict import power, train
 from taxosim.errors import TaxosimError, printable
@@ -50,8 +51,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _RUNNING = (run, resume, merge, status, plan, studies, replay)
+_RESULTS = (table, plot, compare, report, describe, export, archive)
 _OWN_DATA = (analyze, power, generate)
-for command in (*_RUNNING, table, compare, report, export, *_OWN_DATA, train, reference):
+for command in (*_RUNNING, *_RESULTS, *_OWN_DATA, train, reference):
     app.command(cls=_Command)(command)
 
 

@@ -11,7 +11,7 @@ import typer
 
 from taxosim.options import Option, declared
 
-RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The run folder.")]
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The run folder, or its archive.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Command = Callable[..., None]
 

@@ -22,8 +22,8 @@ def reference(
     ] = None,
 ) -> None:
     """Is the reference test of these diagnostic studies a gold standard?"""
-    from taxosim.pages.formats import one_line
     from taxosim.reference_standard import api, summary
+    from taxosim.text import one_line
 
     result: Any = api.reference(**options)
     if out is not None:

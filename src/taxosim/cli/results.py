@@ -1,13 +1,14 @@
-"""The commands that read results: ``table``, ``compare``, ``report`` and ``export``."""
+"""The commands that read results: ``table``, ``plot``, ``compare`` and ``report``."""
 
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from taxosim.cli.options import RunFolder
+from taxosim.text import one_line
 
 
 class Format(StrEnum):
@@ -25,6 +26,22 @@ FormatOption = Annotated[
     ),
 ]
 RunFolders = Annotated[list[Path], typer.Argument(metavar="DIR", help="One or more run folders.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="EXPR", help='Keep some samples: "n < 500 and k >= 4". Repeatable.'),
+]
+By = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME[:BINS]", help="Group by a variable: k, h:4. Repeatable."),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a table's option. Repeatable."),
+]
+
+
+def _names(help: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar="NAME", help=f"{help} Repeatable.")
 
 
 def table(
@@ -32,29 +49,26 @@ def table(
     name: Annotated[
         str | None, typer.Argument(metavar="NAME", help="A table of the spec. Default: all.")
     ] = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="EXPR", help='Keep some samples: "n < 500 and k >= 4". Repeatable.'),
-    ] = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME[:BINS]", help="Group by a variable: k, h:4. Repeatable."),
-    ] = None,
+    where: Where = None,
+    by: By = None,
     columns: Annotated[
-        list[str] | None,
+        list[str] | None, _names('Put a dimension or factor across the page; "" for none.')
+    ] = None,
+    overrides: Settings = None,
+    format: Annotated[
+        str | None,
         typer.Option(
-            metavar="NAME",
-            help='Put a dimension or factor across the page; "" for none. Repeatable.',
+            "--format",
+            metavar="FORMAT",
+            help="text, markdown, latex or docx; csv or json for unrounded numbers.",
         ),
     ] = None,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a table's option. Repeatable."),
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write this file, by default as it ends.")
     ] = None,
-    format: FormatOption = Format.text,
 ) -> None:
     """Print the tables of a finished or a running study."""
-    from taxosim.pages.formats import render
+    from taxosim.pages.formats import format_for, render
     from taxosim.pages.tables import layout_of
     from taxosim.simulation.runs import Run
     from taxosim.simulation.spec.overrides import parse_settings
@@ -62,7 +76,7 @@ def table(
     from taxosim.simulation.tables.source import Source
 
     request = Request(where or [], by or None, parse_settings(overrides or []), columns or None)
-    run = Run(folder)
+    format, run = format_for(format, out), Run(folder)
     source = Source(run.cube)
     if source.coverage.pending and run.status()["damaged"]:
         _warn([f"{folder} has damaged files, whose samples are left out. See `taxosim status`."])
@@ -74,7 +88,47 @@ def table(
     _warn(skipped)
     for layout in map(layout_of, frames) if format == Format.csv else ():
         _warn([f"table {layout.name}: {warning}" for warning in layout.warnings])
-    print(render(frames[0] if name else frames, format), end="")
+    text = render(frames[0] if name else frames, format, out=out)
+    print(f"Wrote {out}.\n" if out else text, end="", file=sys.stderr if out else sys.stdout)
+
+
+def plot(
+    folder: RunFolder,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .pdf, .svg or .png file.")],
+    name: Annotated[
+        str | None, typer.Argument(metavar="TABLE", help="A table of the spec. Default: the first.")
+    ] = None,
+    kind: Annotated[
+        str, typer.Option("--kind", metavar="KIND", help="lines, nested, zip, lollipop or heat.")
+    ] = "lines",
+    measure: Annotated[
+        list[str] | None, _names("The statistic to show. Default: the first.")
+    ] = None,
+    x: Annotated[list[str] | None, _names("What goes along the axis: n, or base_rate:4.")] = None,
+    colour: Annotated[
+        list[str] | None,
+        _names("What has a line each, or a heat map's rows.", "--colour", "--color"),
+    ] = None,
+    panels: Annotated[list[str] | None, _names("What has a panel each.")] = None,
+    width: Annotated[
+        float | None, typer.Option(metavar="MM", help="Default: 85, or 175 for many panels.")
+    ] = None,
+    where: Where = None,
+    by: By = None,
+    overrides: Settings = None,
+) -> None:
+    """Draw one figure of a table, and print its caption."""
+    from taxosim.simulation.runs import Run
+    from taxosim.simulation.spec.overrides import parse_settings
+    from taxosim.simulation.tables import plotting
+    from taxosim.simulation.tables.charts.arrangement import Choice
+    from taxosim.simulation.tables.requests import Request
+    from taxosim.simulation.tables.source import Source
+
+    request = Request(where or [], by or None, parse_settings(overrides or []))
+    choice = Choice(kind, measure or (), x or (), colour or (), panels or (), width)
+    figure = plotting.plot(Source(Run(folder).cube), name, request, choice, out)
+    print(one_line(str(figure.get_label())))
 
 
 def compare(
@@ -116,18 +170,6 @@ def report(
     print(page.report(folders, out, figures=figures, formats=formats or style.FIGURE_FORMATS))
 
 
-def export(
-    folder: RunFolder,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .csv or .parquet file.")],
-) -> None:
-    """Write one row per sample."""
-    from taxosim.simulation.export import export
-
-    print(f"Wrote {file}. {export(folder, file)}", file=sys.stderr)
-
-
 def _warn(warnings: list[str]) -> None:
-    from taxosim.pages.formats import one_line
-
     for warning in warnings:
         print(f"taxosim: {one_line(warning)}", file=sys.stderr)

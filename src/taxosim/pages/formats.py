@@ -1,4 +1,4 @@
-"""Writes tables as text, CSV, JSON, Markdown or LaTeX. Users' text stays text in each."""
+"""Writes tables as text, CSV, JSON, Markdown, LaTeX or Word. Users' text stays text in each."""
 
 import json
 import math
@@ -6,14 +6,28 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from taxosim.errors import InputError, unknown
-from taxosim.pages.tables import Column, Display, display, layout_of
+from taxosim.options import named
+from taxosim.pages.folder import replacing_file
+from taxosim.pages.tables import Column, Display, display, layout_of, spans
+from taxosim.text import one_line
 
-FORMATS = ("text", "csv", "json", "markdown", "latex")
+FORMATS = {
+    "text": ".txt",
+    "csv": ".csv",
+    "json": ".json",
+    "markdown": ".md",
+    "latex": ".tex",
+    "docx": ".docx",
+}
+FORMULA = r"^([=+\-@\t\r])"
+"""How text begins that a spreadsheet would take for a formula."""
 TEXT_WIDTH = 120
 LATEX_PAGE_ROWS = 45
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
@@ -28,24 +42,35 @@ _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "*": "{*}",
     "±": r"$\pm$",
     "×": r"$\times$",
+    "η": r"$\eta$",
+    "ω": r"$\omega$",
+    "²": r"\textsuperscript{2}",
 }
 
 
-def render(tables: pd.DataFrame | Sequence[pd.DataFrame], format: str = "text") -> str:
+def render(
+    tables: pd.DataFrame | Sequence[pd.DataFrame],
+    format: str | None = None,
+    *,
+    out: str | PathLike[str] | None = None,
+) -> str:
     """Write tables as ``taxosim table`` prints them.
 
     Parameters
     ----------
     tables : pandas.DataFrame or a list of them
         From ``Run.table``, ``compute_table`` or ``compare``, or any other frame.
-    format : str, default "text"
-        ``"text"``, ``"markdown"`` or ``"latex"``, which round each number by its Monte Carlo
-        error; or ``"csv"`` or ``"json"``, which do not round.
+    format : str, optional
+        ``"text"``, ``"markdown"``, ``"latex"`` or ``"docx"``, which round each number by its Monte
+        Carlo error; or ``"csv"`` or ``"json"``, which do not round. By default it goes by the
+        ending of ``out``, or is text.
+    out : str or path, optional
+        A file to write, which ``"docx"`` needs. It replaces no file that you have changed.
 
     Returns
     -------
     str
-        The text, ending in a newline.
+        The text, ending in a newline. For a Word file, that of ``"text"``.
 
     Examples
     --------
@@ -57,12 +82,34 @@ def render(tables: pd.DataFrame | Sequence[pd.DataFrame], format: str = "text") 
     | ... |
     Summary of k. Each row: 20 samples, 0 undefined, 0 failed. Finished run: 20 of 20 samples.
     """
+    format = format_for(format, out)
+    frames = [tables] if isinstance(tables, pd.DataFrame) else list(tables)
+    text = _written(frames, format, single=isinstance(tables, pd.DataFrame))
+    if out is not None:
+        with replacing_file(out) as file:
+            if format == "docx":
+                from taxosim.pages.word import word_file
+
+                file.write_bytes(word_file([*map(display, frames)]))
+            else:
+                file.write_text(text, encoding="utf-8", newline="")
+    return text
+
+
+def format_for(format: str | None, out: str | PathLike[str] | None) -> str:
+    """The one that is asked for, or that the file's ending stands for."""
+    ending = Path(out or "").suffix.lower()
+    format = format or next((name for name, own in FORMATS.items() if own == ending), "text")
     if format not in FORMATS:
         raise InputError(unknown("format", format, FORMATS))
-    single = isinstance(tables, pd.DataFrame)
-    frames = [tables] if isinstance(tables, pd.DataFrame) else list(tables)
+    if (format == "docx") != (ending in (".docx", ".doc")) or ending == ".doc":
+        raise InputError(f"a Word table needs the format docx, and {named('out', 'tables.docx')}")
+    return format
+
+
+def _written(frames: Sequence[pd.DataFrame], format: str, *, single: bool) -> str:
     if format == "csv":
-        return _csv(frames, named=not single)
+        return _csv(frames, several=not single)
     if format == "json":
         objects = [_json(frame) for frame in frames]
         return json.dumps(objects[0] if single else objects, indent=2, allow_nan=False) + "\n"
@@ -74,8 +121,7 @@ def defuse(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with a quote before any text that a spreadsheet would take for a formula."""
 
     def quoted(cell: Any) -> Any:
-        risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{cell}" if risky else cell
+        return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA, cell) else cell
 
     safe = frame.copy()
     for name in frame.columns:
@@ -84,11 +130,11 @@ def defuse(frame: pd.DataFrame) -> pd.DataFrame:
     return safe.rename(columns=quoted)
 
 
-def _csv(frames: Sequence[pd.DataFrame], *, named: bool) -> str:
+def _csv(frames: Sequence[pd.DataFrame], *, several: bool) -> str:
     parts = []
     for frame in frames:
         layout, part = layout_of(frame), frame.astype(object)
-        if named:
+        if several:
             part.insert(0, "table", layout.name)
         if layout.coverage:
             part = part.assign(run_done=layout.coverage.computed, run_target=layout.coverage.target)
@@ -106,11 +152,6 @@ def _json(frame: pd.DataFrame) -> dict[str, Any]:
     return result | {
         "rows": [{k: str(x) if x in infinite else x for k, x in r.items()} for r in rows]
     }
-
-
-def one_line(text: str) -> str:
-    """Without line breaks and a terminal's control codes."""
-    return "".join(char if char.isprintable() else " " for char in text)
 
 
 def _text(table: Display) -> Iterator[str]:
@@ -133,24 +174,16 @@ def text_table(frame: pd.DataFrame) -> str:
 def _lines(table: Display) -> Iterator[str]:
     widths = [len(_aligned(column)[0]) for column in table.columns]
     for tier in table.tiers:
-        for heading, under in _spans(tier):
+        for heading, under in spans(tier):
             lacking = len(heading) + 2 - sum(widths[place] + 2 for place in under)
             for place in under if lacking > 0 else []:
                 widths[place] += math.ceil(lacking / len(under))
     for tier in table.tiers:
-        spans = [(one_line(h), sum(widths[p] + 2 for p in under) - 2) for h, under in _spans(tier)]
-        yield "  ".join(heading.center(width) for heading, width in spans).rstrip()
-        yield "  ".join(("-" if heading else " ") * width for heading, width in spans).rstrip()
+        wide = [(one_line(h), sum(widths[p] + 2 for p in under) - 2) for h, under in spans(tier)]
+        yield "  ".join(heading.center(width) for heading, width in wide).rstrip()
+        yield "  ".join(("-" if heading else " ") * width for heading, width in wide).rstrip()
     for cells in zip(*map(_aligned, table.columns, widths), strict=True):
         yield "  ".join(cells).rstrip()
-
-
-def _spans(tier: Sequence[tuple[str, int]]) -> Iterator[tuple[str, range]]:
-    """Each heading with the places of its columns."""
-    start = 0
-    for heading, count in tier:
-        yield heading, range(start, start + count)
-        start += count
 
 
 def _aligned(column: Column, least: int = 0) -> list[str]:
@@ -200,7 +233,7 @@ def _latex(table: Display) -> Iterator[str]:
     def headings(piece: Display) -> Iterator[str]:
         for tier in piece.tiers:
             yield " & ".join(rf"\multicolumn{{{n}}}{{c}}{{{escape(h)}}}" for h, n in tier) + r" \\"
-            ruled = [under for heading, under in _spans(tier) if heading]
+            ruled = [under for heading, under in spans(tier) if heading]
             yield "".join(rf"\cmidrule(lr){{{under.start + 1}-{under.stop}}}" for under in ruled)
         yield line([column.header for column in piece.columns])
 
@@ -232,4 +265,5 @@ _WRITERS: dict[str, Callable[[Display], Iterator[str]]] = {
     "text": _text,
     "markdown": _markdown,
     "latex": _latex,
+    "docx": _text,
 }

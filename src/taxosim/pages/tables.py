@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import ROUND_UP, Context
 from itertools import compress, groupby
 from statistics import median_high
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 import pandas as pd
 
 from taxosim.pages.wide import Across, gather
+from taxosim.pages.words import Words, speaks_for_itself
+from taxosim.text import listed
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,10 @@ class Layout:
     coverage: Coverage | None = None
     across: Across | None = None
     """In a wide table, ``counts`` and ``statistics`` keep the names that they have in the long."""
+    words: Words = field(default_factory=Words)
+    digits: Mapping[str, int] = field(default_factory=dict)
+    """The decimals of those statistics that are not rounded by their errors."""
+    show_errors: bool = True
 
 
 OVERHANG = 1.15
@@ -78,6 +85,11 @@ _HEADERS = {
     "model_se_error": "model SE error",
     "relative_precision": "relative precision",
     "bias_eliminated_coverage": "bias-eliminated coverage",
+    "eta_squared": "η²",
+    "partial_eta_squared": "partial η²",
+    "omega_squared": "ω²",
+    "effect_sd": "effect SD",
+    "sum_of_squares": "sum of squares",
     **{name: name.upper() for name in ("sd", "q1", "q3", "mse", "rmse")},
 }
 
@@ -105,7 +117,7 @@ class Display:
     columns: list[Column]
     notes: list[str]
 
-    def pieces(self, width: int) -> list["Display"]:
+    def pieces(self, width: int, overhang: float = OVERHANG) -> list["Display"]:
         """The table in pieces of about this many characters across, each with the keys.
 
         Columns under one heading stay together, unless they alone would be far too wide. A later
@@ -123,7 +135,7 @@ class Display:
         pieces: list[list[Column]] = [[]]
         for _, under in groupby(rest, lambda column: column.over[:1] or id(column)):
             block = list(under)
-            for unit in [block] if fits(block, OVERHANG * width) else [[c] for c in block]:
+            for unit in [block] if fits(block, overhang * width) else [[c] for c in block]:
                 if (keys or unit[0].over) and pieces[-1] and not fits(pieces[-1] + unit, width):
                     pieces.append([])
                 pieces[-1] += unit
@@ -153,6 +165,14 @@ class Display:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
 
+def spans(tier: Sequence[tuple[str, int]]) -> Iterator[tuple[str, range]]:
+    """Each heading with the places of its columns."""
+    start = 0
+    for heading, count in tier:
+        yield heading, range(start, start + count)
+        start += count
+
+
 def layout_of(frame: pd.DataFrame) -> Layout:
     """The layout of a computed table; an empty one for any other frame."""
     layout: Layout = frame.attrs.get("layout", Layout())
@@ -168,28 +188,29 @@ def display(frame: pd.DataFrame) -> Display:
     columns = [
         spread
         for column in shown.columns
-        for spread in _spread(column, long.index, layout.across, layout.counts)
+        for spread in _spread(column, long.index, layout.across, layout)
     ]
     return replace(shown, columns=columns)
 
 
 def _spread(
-    column: Column, index: "pd.Index[Any]", across: Across, counts: tuple[str, ...]
+    column: Column, index: "pd.Index[Any]", across: Across, layout: Layout
 ) -> Iterator[Column]:
     """A column for each label that has figures; just one for a count that all labels share."""
     cells = pd.Series(column.cells, index).unstack(0)
-    shared = column.kind != "number" or column.header in counts
+    shared = column.kind != "number" or column.header in map(layout.words.name, layout.counts)
     if shared and (cells.nunique(axis=1) <= 1).all():
         yield replace(column, cells=cells.bfill(axis=1).iloc[:, 0].tolist())
         return
-    # Words such as the names of methods speak for themselves; 20, [0, 5) or true do not.
+    level = layout.words.level
+    shown = [tuple(map(level, across.keys, labels)) for labels in across.names]
     unclear = [
-        key
-        for key, labels in zip(across.keys, zip(*across.names, strict=True), strict=True)
-        if any(re.match(r"[-\d\[]|true$|false$", label) for label in labels)
+        layout.words.name(key)
+        for key, labels in zip(across.keys, zip(*shown, strict=True), strict=True)
+        if not all(map(speaks_for_itself, labels))
     ]
     heading = " by ".join(filter(None, [column.header, ", ".join(unclear)]))
-    for place, (*upper, last) in enumerate(across.names):
+    for place, (*upper, last) in enumerate(shown):
         if place in cells and any(own := cells[place].fillna("").tolist()):
             yield Column(last, own, column.kind, (heading, *upper))
 
@@ -200,20 +221,32 @@ def _display(frame: pd.DataFrame, layout: Layout) -> Display:
     columns = []
     for name in (name for name in frame.columns if name not in layout.hidden):
         if name in layout.statistics:
-            columns.append(_statistic(frame, name, errors[name], layout.statistics[name]))
+            columns.append(_statistic(frame, name, errors[name], layout))
         elif name in counts:
-            columns.append(counts[name])
+            columns.append(replace(counts[name], header=layout.words.name(name)))
         elif name not in layout.counts and name not in errors.values():
             columns.append(_plain(frame[name], layout))
     columns = [column for column in columns if column.kind != "text" or any(column.cells)]
     notes = list(layout.notes)
-    if any(error in frame for error in errors.values()):
-        notes.append("Errors (±) are Monte Carlo standard errors.")
+    if present := {name: frame[error] for name, error in errors.items() if error in frame}:
+        shown = "Errors (±) are Monte Carlo standard errors."
+        notes.append(shown if layout.show_errors else largest_errors(present, layout))
     if constant:
         notes.append(f"Each {'cell' if layout.across else 'row'}: {', '.join(constant)}.")
     if layout.coverage:
         notes.append(str(layout.coverage))
     return Display(layout.title, columns, notes)
+
+
+def largest_errors(errors: Mapping[str, "pd.Series[float]"], layout: Layout) -> str:
+    """A sentence on the errors of these statistics, each rounded up to two digits."""
+    limits = []
+    for name, own in errors.items():
+        if (largest := own.max()) >= 0:
+            rounded = Context(2, ROUND_UP).create_decimal(f"{largest:.10g}").normalize()
+            unit = " points" if layout.statistics[name] == "%" else ""
+            limits.append(f"{rounded:f}{unit} for {header(name, '', layout.words)}")
+    return f"Monte Carlo standard errors are at most {listed(limits)}." if limits else ""
 
 
 def with_error(value: float, mcse: float, usual: int = 0) -> str:
@@ -268,21 +301,36 @@ def _brackets(parts: list[str], separator: str) -> str:
     return f" ({separator.join(parts)})" if parts else ""
 
 
-def _statistic(frame: pd.DataFrame, name: str, error: str, unit: str) -> Column:
+def _statistic(frame: pd.DataFrame, name: str, error: str, layout: Layout) -> Column:
     mcse = frame[error] if error in frame else [math.nan] * len(frame)
     places = [_places(error) for error in mcse if error > 0]
     usual = median_high(places) if places else 0
-    cells = [with_error(x, error, usual) for x, error in zip(frame[name], mcse, strict=True)]
-    return Column(header(name, unit), cells, "number")
+    digits = layout.digits.get(name)
+    cells = [
+        with_error(x, error, usual) if digits is None else _fixed(x, error, digits)
+        for x, error in zip(frame[name], mcse, strict=True)
+    ]
+    cells = cells if layout.show_errors else [cell.partition(" ± ")[0] for cell in cells]
+    return Column(header(name, layout.statistics[name], layout.words), cells, "number")
 
 
-def header(name: str, unit: str) -> str:
+def _fixed(value: float, mcse: float, digits: int) -> str:
+    """An error that would round to 0 is not shown as if there were none."""
+    if math.isnan(value) or math.isnan(mcse):
+        return "" if math.isnan(value) else f"{value:z.{digits}f}"
+    hidden = mcse > 0 and not round(mcse, digits)
+    error = f"<{10.0**-digits:.{digits}f}" if hidden else f"{mcse:.{digits}f}"
+    return f"{value:z.{digits}f} ± {error}"
+
+
+def header(name: str, unit: str, words: Words) -> str:
     """A statistic's column name in words."""
     if (stem := name.removesuffix("_difference")) != name and not unit:
-        return f"{header(stem, '')} difference"
-    words = _HEADERS.get(name) or re.sub(r"^(share|correct)_(?![-\d])", "", name)
-    words = re.sub(r"^rejection_(?=\d)", "rejection at ", words)
-    return f"{words} %" if unit == "%" else words
+        return words.name(name, f"{header(stem, '', words)} difference")
+    text = _HEADERS.get(name) or words.within(re.sub(r"^(share|correct)_(?![-\d])", "", name))
+    text = re.sub(r"^rejection_(?=\d)", lambda _: f"{words.name('rejection')} at ", text)
+    text = words.name(name, text)
+    return f"{text} %" if unit == "%" and "%" not in text else text
 
 
 def _plain(values: "pd.Series[Any]", layout: Layout) -> Column:
@@ -294,7 +342,7 @@ def _plain(values: "pd.Series[Any]", layout: Layout) -> Column:
         "" if pd.isna(x) else form.format(x) if isinstance(x, float) else str(x) for x in values
     ]
     if name in layout.keys:
-        return Column(name, cells, "key")
+        return Column(layout.words.name(name), [layout.words.level(name, x) for x in cells], "key")
     return Column(
         _HEADERS.get(name, name), cells, "number" if values.dtype.kind in "iuf" else "text"
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from taxosim.pages.formats import one_line, text_table
+from taxosim.pages.formats import text_table
 from taxosim.reference_standard.models.model import ACCURACIES
 from taxosim.reference_standard.record import (
     Explained,
@@ -18,7 +18,7 @@ from taxosim.reference_standard.record import (
     Record,
 )
 from taxosim.reference_standard.wording import answer, p_is, p_value
-from taxosim.text import short
+from taxosim.text import one_line, short
 
 VERDICTS = {
     "gold_standard": "gold standard",

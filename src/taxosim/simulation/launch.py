@@ -183,7 +183,11 @@ class Launch:
                 f"{rest if limit < manifest.size else ', with as many in each cell'}."
             )
         books = Bookkeeper(study, folder, manifest, limit, self._unlisted)
-        books.record = replace(books.record, allowed_differences=self.options.allow_differences)
+        books.record = replace(
+            books.record,
+            allowed_differences=self.options.allow_differences,
+            until=_listed(self.options.until),
+        )
         return books
 
     def _compute_to_the_end(self, books: "Bookkeeper", trial: Trial) -> None:

@@ -7,18 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 from taxosim.errors import InputError, unknown
 from taxosim.simulation.batch import FAILED, Failure
-from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.incidents import LOST
 from taxosim.simulation.store.loading import load_manifest
 from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.store.summary import provenance, summarise
 from taxosim.simulation.store.verification import check_chunk
+from taxosim.simulation.store.zipped import folder_at
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+    from matplotlib.figure import Figure
 
     from taxosim.simulation.tables.source import Source
+
+Names = str | Sequence[str]
 
 
 class Run:
@@ -26,8 +29,8 @@ class Run:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
-        self._folder = Folder(self.path.absolute())
-        load_manifest(Folder(self.path))
+        self.folder = folder_at(self.path.absolute())
+        load_manifest(folder_at(self.path))
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -35,7 +38,7 @@ class Run:
     @property
     def manifest(self) -> Manifest:
         """The stored spec, sources, fingerprint and layout."""
-        return load_manifest(self._folder)
+        return load_manifest(self.folder)
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -58,11 +61,11 @@ class Run:
         """
         from taxosim.simulation.store.reader import open_cube
 
-        return open_cube(self._folder, self.manifest)
+        return open_cube(self.folder, self.manifest)
 
     def status(self) -> dict[str, Any]:
         """What ``taxosim status --json`` prints."""
-        return summarise(self._folder)
+        return summarise(self.folder)
 
     def failure(self, sample: int, analysis: str | None = None) -> Failure | None:
         """The cause and traceback of a sample's first failure, or of that analysis's; or None."""
@@ -74,10 +77,10 @@ class Run:
         index, row = divmod(manifest.shard.rows(sample), manifest.chunk_length)
         if manifest.samples_of(index)[row] != sample:
             raise InputError(f"{self.path} holds {manifest.shard}, which has no sample {sample}.")
-        marks = check_chunk(self._folder, manifest, index).status[row]
+        marks = check_chunk(self.folder, manifest, index).status[row]
         for key, status in zip(manifest.steps, marks, strict=True):
             if status == FAILED and (analysis is None or key == f"analysis.{analysis}"):
-                causes = manifest.read_incidents(self._folder, index).failures
+                causes = manifest.read_incidents(self.folder, index).failures
                 return causes.get((sample, key), LOST)
         return None
 
@@ -98,6 +101,39 @@ class Run:
         return compute_table(
             self.cube, self.spec.get("tables"), name, where=where, by=by, **options
         )
+
+    def plot(
+        self,
+        name: str | None = None,
+        *,
+        kind: str = "lines",
+        measure: Names = (),
+        x: Names = (),
+        colour: Names = (),
+        panels: Names = (),
+        width: float | None = None,
+        out: str | PathLike[str] | None = None,
+        where: str | Sequence[str] | Mapping[str, str] | None = None,
+        by: Names | None = None,
+        **options: Any,
+    ) -> "Figure":
+        """A matplotlib figure of a table, whose name and options are as in ``table``.
+
+        ``kind`` is ``"lines"``, ``"nested"``, ``"zip"``, ``"lollipop"`` or ``"heat"``. ``measure``
+        picks statistics. ``x``, ``colour`` and ``panels`` name what goes where, and all else finds
+        a place by itself. ``width`` is in millimetres. ``out`` saves it as PDF, SVG or PNG.
+        ``figure.get_label()`` is its caption.
+        """
+        from taxosim.simulation.tables.charts.arrangement import Choice
+        from taxosim.simulation.tables.plotting import plot
+        from taxosim.simulation.tables.requests import Request
+        from taxosim.simulation.tables.source import Source
+
+        lists = (
+            [each] if isinstance(each, str) else list(each) for each in (measure, x, colour, panels)
+        )
+        choice = Choice(kind, *lists, width=width)  # type: ignore[misc, arg-type]
+        return plot(Source(self.cube), name, Request.of(where, by, options), choice, out)
 
     def measure(
         self,
@@ -131,7 +167,7 @@ def open(path: str | PathLike[str]) -> Run:
     Parameters
     ----------
     path : str or path
-        The run folder.
+        The run folder, or an archive.
 
     Returns
     -------
@@ -146,6 +182,10 @@ def open(path: str | PathLike[str]) -> Run:
     return Run(path)
 
 
+def as_run(run: Run | str | PathLike[str]) -> Run:
+    return run if isinstance(run, Run) else Run(run)
+
+
 Runs = Run | str | PathLike[str] | Iterable[Run | str | PathLike[str]]
 
 
@@ -154,5 +194,4 @@ def open_sources(runs: Runs) -> list[tuple[Run, "Source"]]:
     from taxosim.simulation.tables.source import Source
 
     listed = [runs] if isinstance(runs, Run | str | PathLike) else runs
-    opened = [run if isinstance(run, Run) else Run(run) for run in listed]
-    return [(run, Source(run.cube)) for run in opened]
+    return [(run, Source(run.cube)) for run in map(as_run, listed)]

@@ -42,6 +42,7 @@ from taxosim.simulation.usercode.code import digest
 from taxosim.simulation.usercode.data_files import DataFiles, read_files
 from taxosim.simulation.usercode.library import Library
 from taxosim.simulation.usercode.python import pickling
+from taxosim.simulation.usercode.python.libraries import library_versions
 from taxosim.simulation.variables import Label, Output
 from taxosim.validation import validated
 
@@ -126,6 +127,11 @@ class Study:
             for x in step.outputs
         }
 
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """Of the software that computes it."""
+        return environment.versions() | library_versions(self.sources) | self.pipeline.versions
+
     def manifest(self) -> Manifest:
         """That of a run which nobody has worked on yet."""
         steps = self.pipeline.steps
@@ -137,7 +143,7 @@ class Study:
             sources=dict(self.sources),
             variables=self.variables,
             chunk_length=chunk_length(self.variables),
-            versions=environment.versions() | self.pipeline.versions,
+            versions=self.versions,
             legs=[],
             outputs=self.pipeline.outputs,
             requested=self.samples,
@@ -305,7 +311,8 @@ def _build(
     check_needed(study.pipeline)  # A step names a wrong value better than a table does.
     _check_declared(study)
     # Only now, so that the runner need not wait for this process to import the kinds of table.
-    from taxosim.simulation.tables.spec import check_tables
+    from taxosim.simulation.tables.spec import check_labels, check_tables
 
+    check_labels("labels", outline.labels, {each.name: each for each in study.variables})
     check_used(study.pipeline, check_tables(outline.tables, study.variables, study.factors))
     return study

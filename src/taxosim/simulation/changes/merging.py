@@ -15,12 +15,13 @@ from taxosim.simulation.changes.amendment import describe_mismatches
 from taxosim.simulation.changes.edits import find_edits
 from taxosim.simulation.results import Results, differences, other_machine
 from taxosim.simulation.runs import Run
-from taxosim.simulation.store.folder import Folder, check_creatable, driving, holds_a_run, read_file
+from taxosim.simulation.store.folder import Folder, check_creatable, driving, holds_a_run
 from taxosim.simulation.store.inputs import keep_inputs, keep_trial, kept_trial
 from taxosim.simulation.store.loading import load_manifest
 from taxosim.simulation.store.manifest import FORMAT_VERSION, Manifest, amendment_record
 from taxosim.simulation.store.rebuilding import Stored, rebuild
 from taxosim.simulation.store.shards import Shard
+from taxosim.simulation.store.zipped import folder_at
 from taxosim.simulation.usercode.unlisted_files import moved
 from taxosim.stopping import stopping
 
@@ -75,7 +76,7 @@ def merge(
         raise InputError(f"{out} is among the runs to merge. Choose another {named('out')}.")
     try:
         with stopping(None):
-            parts = [Stored(Folder(path), load_manifest(Folder(path))) for path in paths]
+            parts = [Stored(each, load_manifest(each)) for each in map(folder_at, paths)]
             _merge(parts, folder, allow_differences=allow_differences, keep_rest=keep_rest)
     except Stopped as stopped:
         raise Stopped(f"{stopped} Repeat the command to merge.") from stopped.__cause__
@@ -127,7 +128,7 @@ def _data_files(parts: list[Stored]) -> dict[str, bytes]:
     found: dict[str, bytes] = {}
     for part in parts:
         for name, path in part.manifest.copies(part.folder).items():
-            if name not in found and (content := read_file(path)) is not None:
+            if name not in found and (content := part.folder.read(path)) is not None:
                 found[name] = content
     return found
 

@@ -30,9 +30,7 @@ class Bookkeeper:
     ) -> None:
         self.study, self.manifest, self.folder, self._unlisted = study, manifest, folder, unlisted
         self.last_failure: Failure | None = None
-        self.record = self._saved = DriverRecord(
-            now(), environment.versions() | study.pipeline.versions, environment.commit(), []
-        )
+        self.record = self._saved = DriverRecord(now(), study.versions, environment.commit(), [])
         self.blocks_wrote = False
         self._flushed = time.monotonic()
         self._start: float | None = None

@@ -15,6 +15,7 @@ from taxosim.simulation.results import WARNED, Results, differences
 from taxosim.simulation.runner.pool import borrowed
 from taxosim.simulation.runs import Run
 from taxosim.simulation.store.folder import Folder
+from taxosim.simulation.store.loading import load_manifest
 from taxosim.simulation.store.verification import read_chunk
 from taxosim.simulation.study import Study, restore_study
 
@@ -44,7 +45,7 @@ class Replay:
 
 def replay_sample(run: Run, sample: int) -> Replay:
     """Recompute a sample. This executes the blocks that the run names."""
-    folder, manifest, stored_failure = Folder(run.path), run.manifest, run.failure(sample)
+    manifest, stored_failure = load_manifest(folder := Folder(run.path)), run.failure(sample)
     study = restore_study(folder, manifest)
     found = manifest.differences(now := replace(study.manifest(), unlisted=manifest.unlisted))
     changes = [f"{key} is {old} in the run, {new} now" for key, old, new in found]

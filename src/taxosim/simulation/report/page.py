@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from taxosim.durations import format_duration
 from taxosim.errors import InputError, unknown
@@ -126,8 +127,8 @@ def report(
         charts = _file_names(chapters).items()
         files = {f"{stem}.{format}": chart for stem, chart in charts for format in formats}
         with replacing(figures, Files(".figures.taxosim", tuple(files))) as scratch:
-            for name, chart in files.items():
-                save_figure(chart.figure, scratch / name)
+            for name, figure in files.items():
+                save_figure(figure, scratch / name)
     return out
 
 
@@ -180,14 +181,15 @@ def _provenance(run: Run) -> dict[str, str]:
     return {name: text for name, text in described.items() if text}
 
 
-def _file_names(chapters: Sequence[Chapter]) -> dict[str, Chart]:
+def _file_names(chapters: Sequence[Chapter]) -> dict[str, Figure]:
     """Names come from the run, which may be a stranger's: none may lead out of the folder."""
-    named: dict[str, Chart] = {}
+    named: dict[str, Figure] = {}
     for chapter in chapters:
         for section in chapter.sections:
             for chart in section.charts:
                 stem = re.sub(
                     r"[^\w-]+", "_", f"{chapter.name:.40}-{section.name:.40}-{chart.name}"
                 )
-                named[f"{stem}-{len(named)}" if stem in named else stem] = chart
+                if chart.figure:
+                    named[f"{stem}-{len(named)}" if stem in named else stem] = chart.figure
     return named

@@ -233,6 +233,10 @@ class Parameter:
         return form.choices[0] if single and isinstance(form, Choices) else None
 
     @property
+    def is_drawn(self) -> bool:
+        return any(isinstance(x.form, Form) and len({*x.form.domain()}) > 1 for x in self.cases)
+
+    @property
     def reads(self) -> list[str]:
         """The factors and parameters in its formulas."""
         forms = (case.form for case in self.cases if isinstance(case.form, Formula))

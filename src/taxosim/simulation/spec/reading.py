@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from taxosim.errors import InputError, unknown
 from taxosim.options import named
+from taxosim.pages.words import Labels
 from taxosim.simulation.variables import MAX_SAMPLES
 from taxosim.validation import read_toml
 
@@ -35,6 +36,7 @@ class Outline(BaseModel):
     data: dict[str, Any]
     analysis: list[dict[str, Any]] = []
     tables: dict[str, Any] = {}
+    labels: Labels = {}
     files: list[str] = []
     timeout: str | float | None = None
 

@@ -13,7 +13,7 @@ import numpy as np
 from numcodecs import Blosc, VLenUTF8, Zstd
 from numpy.typing import NDArray
 
-from taxosim.simulation.store.folder import read_file
+from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.variables import Output
 
 STATUS = Output("status", "0 pending, 1 done, 2 failed", dtype="int8")
@@ -65,9 +65,9 @@ def checksum(content: bytes) -> int:
     return int.from_bytes(content[-4:], "little")
 
 
-def read_checked(path: Path) -> bytes | None:
+def read_checked(folder: Folder, path: Path) -> bytes | None:
     """The file's bytes, or None if it is missing, cut or corrupt."""
-    content = read_file(path) or b""
+    content = folder.read(path) or b""
     # Four zero bytes would pass as the checksum of nothing.
     return content if len(content) > 4 and google_crc32c.value(content) == _RESIDUE else None
 

@@ -15,7 +15,7 @@ from taxosim import disks
 from taxosim.errors import InputError, Stopped, TaxosimError
 from taxosim.options import named
 
-_MANIFEST = "run.json"
+MANIFEST = "run.json"
 _RESULTS = _CUBE, _SEALS, _INCIDENTS = "cube.zarr", "seals", "incidents"
 # On Windows a write must wait for whoever has the file open, such as a virus scanner.
 _READER_SECONDS = 60
@@ -30,7 +30,7 @@ class Folder:
 
     @property
     def manifest(self) -> Path:
-        return self._current(_MANIFEST)
+        return self._current(MANIFEST)
 
     @property
     def cube(self) -> Path:
@@ -47,7 +47,7 @@ class Folder:
 
     def _current(self, name: str) -> Path:
         """Staged files are the run's from the moment that their manifest is there."""
-        staged = (os.path.exists(f"{self.staging}/{each}") for each in (_MANIFEST, name))
+        staged = (os.path.exists(f"{self.staging}/{each}") for each in (MANIFEST, name))
         return (self.staging if all(staged) else self.path) / name
 
     @property
@@ -90,6 +90,30 @@ class Folder:
     def seal(self, index: int) -> Path:
         return self.seals / f"c.{index}"
 
+    def has(self, path: Path) -> bool:
+        return path.exists()
+
+    def read(self, path: Path) -> bytes | None:
+        """None if it is missing. Any other trouble may pass, so it must not be taken for damage."""
+        try:
+            return disks.read(path)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise TaxosimError(f"Cannot read {path}: {error.strerror}.") from error
+
+    def names(self, path: Path) -> list[str]:
+        """Those in one of its folders; none if that is missing."""
+        try:
+            return os.listdir(path)
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise TaxosimError(f"Cannot read {path}: {error.strerror}.") from error
+
+    def check_whole(self) -> None:
+        """Refuse damage that no check of a chunk would show."""
+
     def is_vacant(self) -> bool:
         """Whether it holds nothing, or only what a driver leaves that is killed at its start."""
         if not self.path.exists():
@@ -117,13 +141,13 @@ class Folder:
 
     def ensure(self, files: Mapping[Path, bytes]) -> None:
         """Write those of the files that are missing or differ."""
-        self.write({p: c for p, c in files.items() if read_file(p) != c})
+        self.write({p: c for p, c in files.items() if self.read(p) != c})
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Turn the refusal of a full or read-only disk into a stop that can be resumed."""
         # The lock cannot see a folder deleted and made again, nor on some file systems other nodes.
-        if self.holder is not None and read_file(self.driver) != self.holder:
+        if self.holder is not None and self.read(self.driver) != self.holder:
             raise TaxosimError(f"{self.path} was removed, or taken over by another driver.")
         try:
             yield
@@ -131,16 +155,6 @@ class Folder:
             with suppress(OSError):
                 self.partial.unlink()
             raise Stopped(f"Cannot write to {self.path}: {error.strerror}.") from error
-
-
-def read_file(path: Path) -> bytes | None:
-    """None if it is missing. Any other trouble may pass, so it must not be taken for damage."""
-    try:
-        return disks.read(path)
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise TaxosimError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def holds_a_run(folder: Folder) -> bool:
@@ -167,16 +181,6 @@ def check_creatable(folder: Folder) -> None:
             raise InputError(f"Cannot create {folder.path}: {nearest} is not a writable folder.")
 
 
-def list_folder(path: Path) -> list[str]:
-    """The names in a folder; none if it is missing."""
-    try:
-        return os.listdir(path)
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise TaxosimError(f"Cannot read {path}: {error.strerror}.") from error
-
-
 @contextmanager
 def replacing(folder: Folder, manifest: bytes) -> Iterator[Folder]:
     """An empty folder for new results, which become the run's if the caller ends without error."""
@@ -185,7 +189,7 @@ def replacing(folder: Folder, manifest: bytes) -> Iterator[Folder]:
             for name in _RESULTS:
                 (folder.staging / name).mkdir(parents=True)
         yield Folder(folder.staging)
-        folder.write({folder.staging / _MANIFEST: manifest})
+        folder.write({folder.staging / MANIFEST: manifest})
     finally:
         _settle(folder)
 
@@ -196,7 +200,7 @@ def _settle(folder: Folder) -> None:
     if not staging.exists():
         return
     with folder.writing():
-        if (staging / _MANIFEST).exists():
+        if (staging / MANIFEST).exists():
             disks.sync_folder(folder.path)
             for name in (name for name in _RESULTS if (staging / name).exists()):
                 if (folder.path / name).exists():
@@ -205,7 +209,7 @@ def _settle(folder: Folder) -> None:
                     )
                 disks.replace(staging / name, folder.path / name, _READER_SECONDS)
             disks.sync_folder(folder.path)
-            disks.replace(staging / _MANIFEST, folder.path / _MANIFEST, _READER_SECONDS)
+            disks.replace(staging / MANIFEST, folder.path / MANIFEST, _READER_SECONDS)
             disks.sync_folder(folder.path)
         disks.patiently(lambda: shutil.rmtree(staging), staging, _READER_SECONDS)
 

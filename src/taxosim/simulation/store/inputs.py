@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from taxosim import disks
 from taxosim.simulation.results import Results
-from taxosim.simulation.store.folder import Folder, read_file
+from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.manifest import Manifest
 
 _TRIAL = "trial.json"
@@ -33,4 +33,4 @@ def keep_trial(folder: Folder, manifest: Manifest, trial: Results) -> None:
 
 def kept_trial(folder: Folder, manifest: Manifest) -> Results | None:
     """The results of the last trial. Every shard of a study tries the same samples."""
-    return Results.decode(read_file(folder.path / _TRIAL), manifest.study_digest)
+    return Results.decode(folder.read(folder.path / _TRIAL), manifest.study_digest)

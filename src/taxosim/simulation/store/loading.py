@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from taxosim import disks
 from taxosim.errors import InputError
 from taxosim.simulation.store.chunks import MAX_LENGTH, SAMPLE, STATUS
 from taxosim.simulation.store.folder import Folder
@@ -19,10 +18,15 @@ _READERS: dict[int, Callable[..., Manifest]] = {1: Format1.implied_by, 2: Format
 
 def load_manifest(folder: Folder) -> Manifest:
     """Read a run's manifest, which may come from a stranger. Nothing in it is executed."""
-    if not folder.manifest.is_file():
+    if not folder.has(folder.manifest):
+        if folder.path.is_file():
+            raise InputError(
+                f"{folder.path} is a file. An archive is only read: to run its code, unpack it and "
+                "follow its README.md."
+            )
         raise InputError(f"{folder.path} is not a run: it has no {folder.manifest.name}.")
     try:
-        document = json.loads(disks.read(folder.manifest))
+        document = json.loads(folder.read(folder.manifest) or b"")
         _check_format(folder, max(document["format_version"], _cube_format(folder)))
         document["variables"] = [Output(**entry) for entry in document["variables"]]
         document["legs"] = [DriverRecord(**entry) for entry in document["legs"]]
@@ -40,9 +44,11 @@ def load_manifest(folder: Folder) -> Manifest:
 
 def _cube_format(folder: Folder) -> int:
     try:
-        group = json.loads((folder.cube / "zarr.json").read_bytes())
+        group = json.loads(folder.read(folder.cube / "zarr.json") or b"")
         return int(group["attributes"]["format_version"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError):
         return FORMAT_VERSION  # Damage, which resuming mends.
 
 

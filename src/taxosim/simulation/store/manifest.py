@@ -20,7 +20,7 @@ from taxosim.simulation.store.chunks import (
     STATUS,
     read_checked,
 )
-from taxosim.simulation.store.folder import Folder, read_file
+from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.incidents import decode_incidents
 from taxosim.simulation.store.seals import Seal, decode_seal
 from taxosim.simulation.store.shards import Shard
@@ -52,6 +52,8 @@ class DriverRecord:
     slow: list[dict[str, Any]] = field(default_factory=list)
     """Samples that it has set aside: the ``sample``, the ``block`` and its ``seconds`` so far."""
     allowed_differences: bool = False
+    until: list[str] = field(default_factory=list)
+    """The goals of precision that decided its size."""
 
 
 @dataclass(frozen=True)
@@ -205,11 +207,11 @@ class Manifest:
         """None if it is missing or damaged, or is from before or after an amendment."""
         names = [variable.name for variable in self.variables]
         shape = len(self.steps), self.chunk_length
-        return decode_seal(read_checked(folder.seal(index)), self.identity, names, shape)
+        return decode_seal(read_checked(folder, folder.seal(index)), self.identity, names, shape)
 
     def read_incidents(self, folder: Folder, index: int) -> Incidents:
         """No number depends on this file, so its loss recomputes nothing: causes become unknown."""
-        return decode_incidents(read_file(folder.incidents(index)), self.identity)
+        return decode_incidents(folder.read(folder.incidents(index)), self.identity)
 
     def copies(self, folder: Folder) -> dict[str, Path]:
         """Where the run keeps each data file."""

@@ -14,7 +14,7 @@ import numpy as np
 from taxosim.simulation.batch import GENERATOR, Incidents
 from taxosim.simulation.store import chunks
 from taxosim.simulation.store.chunks import STATUS
-from taxosim.simulation.store.folder import Folder, read_file
+from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.incidents import decode_incidents
 from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.store.seals import Seal
@@ -74,7 +74,7 @@ class Format1(Format2):
 
     def read_seal(self, folder: Folder, index: int) -> Seal | None:
         """One that vouches for whichever files are whole."""
-        content = chunks.read_checked(self.seal_file(folder, index))
+        content = chunks.read_checked(folder, self.seal_file(folder, index))
         if (status := chunks.decode(content, STATUS, self.chunk_length)) is None:
             return None
         status = status[:, None].repeat(len(self.steps), axis=1)
@@ -82,13 +82,15 @@ class Format1(Format2):
         samples = [sample for sample, _ in self.read_incidents(folder, index).warnings]
         warned[:, 0] = np.isin(self.samples_of(index), samples)
         paths = {v.name: folder.chunk(v.name, index, len(v.dims)) for v in self.variables}
-        checksums = {n: chunks.checksum(chunks.read_checked(p) or b"") for n, p in paths.items()}
+        checksums = {
+            n: chunks.checksum(chunks.read_checked(folder, p) or b"") for n, p in paths.items()
+        }
         return Seal(status, warned, np.zeros(status.shape, dtype=np.uint32), checksums)
 
     def read_incidents(self, folder: Folder, index: int) -> Incidents:
         """They name no step: a failure is the whole sample's."""
         try:
-            found = json.loads(read_file(folder.incidents(index)) or b"")
+            found = json.loads(folder.read(folder.incidents(index)) or b"")
             failures = [entry | {"step": key} for entry in found["failures"] for key in self.steps]
             warnings = [entry | {"step": GENERATOR} for entry in found["warnings"]]
         except (ValueError, KeyError, TypeError):

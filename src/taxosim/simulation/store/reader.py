@@ -85,7 +85,7 @@ def _read_block(
     if index not in seen:
         return variable.blank(len(manifest.span(index)))
     (rows, checksum), path = seen[index], folder.chunk(variable.name, index, len(variable.dims))
-    content, values = chunks.read_checked(path), None
+    content, values = chunks.read_checked(folder, path), None
     if content is not None and chunks.checksum(content) == checksum:
         values = chunks.decode(content, variable, manifest.chunk_length)
     else:

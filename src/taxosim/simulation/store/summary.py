@@ -44,6 +44,7 @@ _CausesByStep = dict[tuple[str, str | None], _Causes]
 
 def summarise(folder: Folder) -> dict[str, Any]:
     """Progress, speed, failures, warnings and damage, after checking every chunk."""
+    folder.check_whole()
     driver = current_driver(folder)
     manifest = load_manifest(folder)
     tally = Tally(manifest.target, len(manifest.steps))

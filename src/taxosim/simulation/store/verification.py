@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from taxosim.simulation.batch import DONE, FAILED, PENDING, SKIPPED, Batch, overall
 from taxosim.simulation.store import chunks
 from taxosim.simulation.store.chunks import ANALYSIS_STATUS, SAMPLE
-from taxosim.simulation.store.folder import Folder, list_folder, read_file
+from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.store.seals import Seal, digests
 from taxosim.simulation.variables import Output
@@ -62,7 +62,7 @@ class Tally:
 def begun_chunks(folder: Folder, manifest: Manifest) -> list[int]:
     """The chunks that have any file. All samples of the others are pending."""
     places = [folder.seals, *(folder.cube / v.name for v in manifest.arrays)]
-    names = {name for place in places for name in list_folder(place)}
+    names = {name for place in places for name in folder.names(place)}
     found = {int(match[1]) for name in names if (match := re.match(r"c\.(\d+)", name))}
     return sorted(index for index in found if index in manifest.chunks)
 
@@ -100,16 +100,16 @@ def _inspect(
     nothing = np.zeros((manifest.chunk_length, len(manifest.steps)), dtype=np.int8)
     state = ChunkState(index, nothing, nothing.astype(bool))
     # A driver writes a blank seal before anything else, so no file at all means not begun.
-    if not any(path.exists() for path in (*paths.values(), seal_file)):
+    if not any(map(folder.has, (seal_file, *paths.values()))):
         return state, {}
     seal = manifest.read_seal(folder, index)
     if seal is None:
         state.damaged, state.tidy = [seal_file], False
         return state, {}
-    contents = {name: chunks.read_checked(path) for name, path in paths.items()}
+    contents = {name: chunks.read_checked(folder, path) for name, path in paths.items()}
     state.checksums = {n: chunks.checksum(x) for n, x in contents.items() if x is not None}
     state.status = seal.status.copy()
-    damaged = [n for n, x in contents.items() if x is None and paths[n].exists()]
+    damaged = [n for n, x in contents.items() if x is None and folder.has(paths[n])]
     damaged += _check_statuses(manifest, seal, contents, state)
     for column, names in enumerate(manifest.steps.values()):
         variables = [v for v in manifest.variables if v.name in names]
@@ -161,14 +161,19 @@ def damaged_metadata(folder: Folder, manifest: Manifest) -> list[Path]:
     coordinates = [folder.chunk(SAMPLE.name, index) for index in manifest.coordinate_chunks]
     coordinates += [folder.chunk(dim, 0) for dim in manifest.labels]
     names = [SAMPLE.name, *manifest.labels, *(v.name for v in manifest.arrays)]
-    damaged = [path for path in coordinates if chunks.read_checked(path) is None]
-    if _metadata(group := folder.cube / "zarr.json").get("attributes") != manifest.attributes:
+    damaged = [path for path in coordinates if chunks.read_checked(folder, path) is None]
+    if (
+        _metadata(folder, group := folder.cube / "zarr.json").get("attributes")
+        != manifest.attributes
+    ):
         damaged.append(group)
-    return damaged + [p for name in names if not _metadata(p := folder.cube / name / "zarr.json")]
+    return damaged + [
+        p for name in names if not _metadata(folder, p := folder.cube / name / "zarr.json")
+    ]
 
 
-def _metadata(path: Path) -> dict[str, Any]:
+def _metadata(folder: Folder, path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(read_file(path) or b""))
+        return dict(json.loads(folder.read(path) or b""))
     except (ValueError, TypeError):
         return {}

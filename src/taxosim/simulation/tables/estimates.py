@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Unit = Literal["", "%"]
+REACH = 1.96
+"""The errors that a 95% interval reaches either way."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ def undefined(size: int, unit: Unit = "") -> Estimate:
 
 def _slope(x: Floats, p: float) -> float:
     """The slope of the quantile function across the distribution-free 95% interval at p."""
-    reach = 1.96 * math.sqrt(p * (1 - p) / x.size)
+    reach = REACH * math.sqrt(p * (1 - p) / x.size)
     low, high = max(p - reach, 0), min(p + reach, 1)
     return float(np.ptp(np.quantile(x, [low, high]))) / (high - low)
 

@@ -11,8 +11,9 @@ import pandas as pd
 from taxosim.errors import InputError
 from taxosim.options import named
 from taxosim.pages.tables import layout_of
-from taxosim.simulation.tables.compute import EmptySelection, tabulate
+from taxosim.simulation.tables.compute import tabulate
 from taxosim.simulation.tables.inputs import Variables
+from taxosim.simulation.tables.lines import EmptySelection
 from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.spec import parse_table, require_measure, statistics_of
 from taxosim.simulation.variables import MAX_SAMPLES

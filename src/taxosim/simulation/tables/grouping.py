@@ -1,6 +1,7 @@
 """Groupings such as ``k``, ``base_rate:4`` or ``n:300,500,1000``."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -65,6 +66,21 @@ def bin_values(
     else:
         inner = [f"[{a}, {b})" for a, b in pairwise(text[:-1])] + [f"[{text[-2]}, {text[-1]}]"]
     return codes, [f"below {text[0]}", *inner, f"above {text[-1]}"]
+
+
+def combined(codes: Sequence[NDArray[np.intp]]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each sample's combination of codes, numbered from 0 in their order, and a sample of each."""
+    cells, count = np.zeros(codes[0].size, dtype=np.intp), 1
+    for own in codes:
+        cells *= (size := int(own.max(initial=0)) + 1)
+        cells += own
+        if (count := count * size) > max(cells.size, 1 << 16):
+            seen, cells = np.unique(cells, return_inverse=True)
+            count = seen.size
+    examples = np.full(count, -1)
+    examples[cells] = np.arange(cells.size)
+    present = examples >= 0
+    return cells if present.all() else (present.cumsum() - 1)[cells], examples[present]
 
 
 def _round_edges(low: float, high: float, bins: int) -> NDArray[np.float64]:

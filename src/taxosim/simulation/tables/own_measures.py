@@ -11,9 +11,9 @@ from taxosim.errors import InputError
 from taxosim.pages.tables import Layout
 from taxosim.simulation.tables.grouping import parse_grouping
 from taxosim.simulation.tables.kinds.description import Summary
+from taxosim.simulation.tables.naming import check_selection, require
 from taxosim.simulation.tables.selection import Positions, Selection, groups
 from taxosim.simulation.tables.source import Source
-from taxosim.simulation.tables.spec import check_selection, require
 from taxosim.simulation.tables.table import Series
 
 RESAMPLES = 400

@@ -18,6 +18,7 @@ from taxosim.simulation.tables.grouping import Grouping, parse_grouping
 from taxosim.simulation.tables.inputs import Input, Scope, repeated
 from taxosim.simulation.tables.selection import (
     MAX_LEVELS,
+    Conditions,
     Group,
     Positions,
     Selection,
@@ -48,26 +49,27 @@ class Part:
     usable: Estimate
     impossible: Mapping[str, int]
     """How many entries were not used for each kind of impossible value."""
+    conditions: Conditions
 
     def rows(self, table: Table, levels: Sequence[Label] = ()) -> Iterator[Row]:
         """With errors that allow for entries from one draw."""
-        for row in table.rows(RowInput(self.values, self.pairs, levels)):
+        for row in table.rows(RowInput(self.values, self.pairs, levels, self.conditions)):
             statistics = {name: self._clustered(each) for name, each in row.statistics.items()}
             if USABLE in table.measures:
-                statistics[USABLE] = self.usable
+                statistics[USABLE] = _bare(self.usable)
             yield replace(row, statistics=statistics, counts=self.counts | row.counts)
 
-    def within(self, chosen: Positions) -> "Part":
-        """Some of its entries, without a baseline."""
-        values = {option: column[chosen] for option, column in self.values.items()}
-        draws = self.draws and (self.draws[0][chosen], self.draws[1][:0])
-        return replace(self, used=self.used[chosen], values=values, pairs=None, draws=draws)
-
     def _clustered(self, statistic: Estimate | float) -> Estimate | float:
-        if self.draws is None or not isinstance(statistic, Estimate):
+        if not isinstance(statistic, Estimate):
             return statistic
-        of_entries, of_pairs = self.draws
-        return estimates.clustered(statistic, of_pairs if statistic.paired else of_entries)
+        if self.draws is not None:
+            statistic = estimates.clustered(statistic, self.draws[statistic.paired])
+        return _bare(statistic)
+
+
+def _bare(estimate: Estimate) -> Estimate:
+    """Without its influences, which are as large as the data."""
+    return Estimate(estimate.value, estimate.mcse, estimate.unit)
 
 
 class _Reading:
@@ -187,7 +189,10 @@ def _part(
     if table.pool or source.spec.get("paired"):
         draws = source.draws[used], source.draws[paired]
         share = estimates.clustered(share, source.draws[np.concatenate([done, group.failed])])
-    return Part(series, group, used, values, pairs, draws, counts, share, impossible)
+    conditions = Conditions(
+        source, used, [(x.series, own.size) for x, own in zip(readings, entries, strict=True)]
+    )
+    return Part(series, group, used, values, pairs, draws, counts, share, impossible, conditions)
 
 
 class _Baselines:

@@ -30,6 +30,15 @@ class Request:
     options: Mapping[str, Any] = field(default_factory=dict)
     columns: Sequence[str] | None = None
 
+    @classmethod
+    def of(
+        cls, where: Any, by: str | Sequence[str] | None, options: Mapping[str, Any]
+    ) -> "Request":
+        """From Python's keywords, where a filter for each method replaces the table's."""
+        if isinstance(where, str):
+            return cls([where], by, options)
+        return cls([], by, {**options, **({"where": where} if where else {})})
+
     def applied_to(self, declared: Mapping[str, Any]) -> dict[str, Any]:
         changed = apply_overrides(declared, self.options)
         if any(self.where):
@@ -94,22 +103,26 @@ def compute_table(
     >>> list(table.columns)
     ['samples', 'undefined', 'failed', 'mean', 'mean_mcse']
     """
-    if isinstance(where, str):
-        return one_table(Source(cube), tables, name, Request([where], by, options))
-    options |= {"where": where} if where else {}
-    return one_table(Source(cube), tables, name, Request([], by, options))
+    return one_table(Source(cube), tables, name, Request.of(where, by, options))
 
 
 def one_table(
     source: Source, tables: Tables | None, name: str | None, request: Request
 ) -> pd.DataFrame:
+    return tabulate(source, *requested(source, tables, name, request))
+
+
+def requested(
+    source: Source, tables: Tables | None, name: str | None, request: Request
+) -> tuple[str, dict[str, Any]]:
+    """One table's name and options."""
     if "use" in request.options:
-        return tabulate(source, name or str(request.options["use"]), request.applied_to({}))
+        return name or str(request.options["use"]), request.applied_to({})
     tables = declared_tables(source, tables)
     name = name or next(iter(tables), "")
     if name not in tables:
         raise InputError(unknown("table", name, tables))
-    return tabulate(source, name, request.applied_to(tables[name]))
+    return name, request.applied_to(tables[name])
 
 
 def all_tables(

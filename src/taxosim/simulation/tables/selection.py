@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from taxosim.expressions import Expression, Filter, is_undefined
 from taxosim.simulation.batch import FAILED, PENDING, SKIPPED
 from taxosim.simulation.tables.estimates import Flags
-from taxosim.simulation.tables.grouping import Grouping, bin_values
+from taxosim.simulation.tables.grouping import Grouping, bin_values, combined, parse_grouping
 from taxosim.simulation.tables.inputs import WARNED, Scope, Variables, declaration, variables_read
 from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.table import Series
@@ -126,6 +126,33 @@ def groups(
         order, samples = tuple(np.atleast_1d(np.array(key)).tolist()), positions[members]
         keys = {name: coded[name][1][code] for name, code in zip(coded, order, strict=False)}
         yield Group(keys, order, samples[~failed[samples]], samples[failed[samples]])
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What else is known of the entries of a row."""
+
+    source: Source
+    samples: Positions
+    pooled: Sequence[tuple[Series, int]]
+    """The series that the entries are from, in order, each with how many are."""
+
+    def coded(self, texts: Sequence[str] | None) -> dict[str, Positions]:
+        """The entries' groups from 0, for those that vary: by default, factors and drawn values."""
+        source, found = self.source, {}
+        for grouping in map(parse_grouping, texts or [*source.factors, *source.drawn()]):
+            if grouping.name in source.variables:
+                codes = _code(source, grouping, source.read(grouping.name, {})[self.samples])[0]
+            else:
+                labels = pd.Index([series.labels[grouping.name] for series, _ in self.pooled])
+                codes = np.repeat(labels.factorize()[0], [count for _, count in self.pooled])
+            found[grouping.name] = combined([codes])[0]
+        return {name: codes for name, codes in found.items() if codes.any()}
+
+    def cells(self) -> Positions:
+        """The entries' cells of the design, numbered from 0."""
+        factors = self.coded(list(self.source.factors)) if self.source.factors else {}
+        return combined([np.zeros_like(self.samples), *factors.values()])[0]
 
 
 def _code(

@@ -15,6 +15,7 @@ from taxosim.errors import InputError
 from taxosim.pages.tables import Coverage
 from taxosim.simulation.batch import DONE, FAILED, GENERATOR, PENDING, SKIPPED, step_name
 from taxosim.simulation.spec.design import Design, label_of, levels_of, parse_design
+from taxosim.simulation.spec.parameters import parse_parameters
 from taxosim.simulation.store.chunks import ANALYSIS_STATUS, DATA_STATUS
 from taxosim.simulation.variables import Label, Output
 
@@ -138,6 +139,11 @@ class Source:
         keys = {self._owners.get(name) for name in names if name in self.outputs} or {None}
         samples = [x for key, x in warned.items() if key == GENERATOR or keys & {key, None}]
         return np.isin(self.cube["sample"].to_numpy(), np.concatenate(samples))
+
+    def drawn(self) -> list[str]:
+        """The parameters that are drawn at random, unlike constants and formulas."""
+        parameters = parse_parameters(self.spec.get("parameters", {}), self._design)
+        return [name for name in self.parameters if parameters[name].is_drawn]
 
     def levels(self, name: str) -> Sequence[Label] | None:
         """The labels of a factor or dimension; None for anything else."""

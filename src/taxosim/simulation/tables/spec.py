@@ -6,11 +6,18 @@ from typing import Any
 import numpy as np
 
 from taxosim.errors import InputError, unknown
-from taxosim.expressions import Filter
+from taxosim.pages.words import Labels
 from taxosim.simulation.spec.reading import plain
-from taxosim.simulation.tables.grouping import parse_grouping
-from taxosim.simulation.tables.inputs import WARNED, Input, Variables, declaration, repeated
+from taxosim.simulation.tables.inputs import (
+    WARNED,
+    Input,
+    Variables,
+    declaration,
+    dimensions,
+    repeated,
+)
 from taxosim.simulation.tables.kinds import KINDS
+from taxosim.simulation.tables.naming import check_selection, require
 from taxosim.simulation.tables.table import (
     OTHERS,
     RESULT,
@@ -65,7 +72,8 @@ def parse_table(name: str, declared: Any, variables: Variables) -> Table:
                 raise InputError(f"{key}.{option}: {text} holds text, and numbers are needed")
     for mismatch in table.mismatches(variables):
         raise InputError(f"{key}.{mismatch}")
-    _check_labels(key, table, variables)
+    _check_names(key, table, variables)
+    check_labels(f"{key}.labels", table.labels, variables)
     try:
         series = table.series(variables)
         baselines = [table.baseline_of(own, variables) for own in series]
@@ -76,14 +84,22 @@ def parse_table(name: str, declared: Any, variables: Variables) -> Table:
     check_selection(key, table, variables)
     for measure in table.picked():
         require_measure(f"{key}.measures", measure, statistics_of(table, variables))
+    for measure in table.digits if isinstance(table.digits, dict) else ():
+        names = statistics_of(table, variables)
+        # One that `measures` leaves out for now is no mistake.
+        if not (table.measures or any(name.startswith(measure) for name in names)):
+            require_measure(f"{key}.digits", measure, names)
     return table
 
 
-def require(key: str, noun: str, value: Label, choices: Iterable[Label]) -> None:
-    """Refuse a value that is not among the choices."""
-    choices = list(choices)
-    if value not in choices:
-        raise InputError(f"{key}: {unknown(noun, value, choices)}")
+def check_labels(key: str, labels: Labels, variables: Variables) -> None:
+    """A table among them holds the labels of one variable."""
+    own = (name for kind in KINDS.values() for name in kind.row_keys)
+    known = [*variables, *dimensions(variables.values()), RESULT, WARNED, *own]
+    for name in (name for name, words in labels.items() if isinstance(words, dict)):
+        if name not in known:
+            quotes = ' Quote a key with a decimal point: "0.5" = ...' * name.lstrip("-").isdigit()
+            raise InputError(f"{key}: {unknown('variable', name, known)}.{quotes}")
 
 
 def require_measure(key: str, measure: str, known: Sequence[str]) -> None:
@@ -118,7 +134,7 @@ def _check_dims(key: str, table: Table, series: Series, variables: Variables) ->
                 raise InputError(f"{key}.{option}: {text} varies by {dim}; {lead} does not")
 
 
-def _check_labels(key: str, table: Table, variables: Variables) -> None:
+def _check_names(key: str, table: Table, variables: Variables) -> None:
     dims = table.dims(variables)
     names = [*table.results(), *(label_text(label) for own in dims.values() for label in own)]
     for option, each in (table.inputs() | {"where": table.where}).items():
@@ -143,30 +159,3 @@ def _check_labels(key: str, table: Table, variables: Variables) -> None:
         for dim in declaration(table.results()[str(table.baseline()[RESULT])], variables).dims:
             if dim not in table.baseline() and dim not in table.shared_dims(variables):
                 raise InputError(f"{key}.against: needs a label of {dim} too")
-
-
-def check_selection(key: str, table: Table, variables: Variables) -> None:
-    """Filters and groupings may use whatever has one value for each sample of a row."""
-    dims = {dim: x for dim, x in table.shared_dims(variables).items() if dim not in table.pool}
-    is_text = {
-        name: variable.dtype == "str"
-        for name, variable in variables.items()
-        if variable.dims.keys() <= dims.keys()
-    } | {dim: isinstance(labels[0], str) for dim, labels in dims.items()}
-    if WARNED not in variables:
-        is_text.setdefault(WARNED, False)
-    try:
-        for option, texts in {"by": table.by, "columns": table.spread_variables(variables)}.items():  # noqa: B007 (the message below names it)
-            for grouping in map(parse_grouping, texts or []):
-                if grouping.name not in is_text:
-                    raise InputError(unknown("variable", grouping.name, is_text))
-                if grouping.bins and (is_text[grouping.name] or grouping.name in dims):
-                    raise InputError(f"{grouping.name} has labels, which cannot be binned")
-        option = "where"
-        for result, where in {(each.result, each.where) for each in table.series(variables)}:
-            lead = table.results()[result]
-            for dim in declaration(where, variables, Filter).dims if where else ():
-                if dim not in declaration(lead, variables).dims:
-                    raise InputError(f"{where} varies by {dim}; {lead} does not")
-    except InputError as error:
-        raise InputError(f"{key}.{option}: {error}") from None

@@ -3,6 +3,7 @@
 Checking a spec imports every kind, so none may import pandas, xarray or matplotlib at its top.
 """
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from taxosim.errors import InputError
-from taxosim.simulation.tables.estimates import Estimate, Flags
+from taxosim.pages.words import Labels
+from taxosim.simulation.tables.estimates import Estimate, Flags, Floats
 from taxosim.simulation.tables.inputs import (
     Input,
     Variables,
@@ -22,10 +24,12 @@ from taxosim.simulation.tables.inputs import (
     variables_read,
 )
 from taxosim.simulation.variables import Label
+from taxosim.text import listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from taxosim.simulation.tables.selection import Conditions
     from taxosim.simulation.tables.source import Source
 
 
@@ -42,6 +46,7 @@ OneOrMore = BeforeValidator(_listed)
 """Lets a spec write one value where an option takes a list."""
 Names = Annotated[list[str], OneOrMore]
 LabelledNames = Annotated[dict[str, str], BeforeValidator(labelled)]
+Digits = Annotated[int, Field(ge=0, le=15)]
 T = TypeVar("T")
 Each: TypeAlias = T | list[T] | dict[str, T]
 """One value for all series; or one for each result, in order; or one for each label."""
@@ -75,6 +80,7 @@ class RowInput:
     """Where a row has a baseline: its own values and the baseline's, of the samples of both."""
     levels: Sequence[Label] = ()
     """The labels that get a column, in every row alike."""
+    conditions: "Conditions | None" = None
 
 
 @dataclass(frozen=True)
@@ -99,7 +105,8 @@ class Chart:
     name: str
     title: str
     caption: str
-    figure: "Figure"
+    figure: "Figure | None"
+    """None if the caption says why there is none."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +150,9 @@ class Table(BaseModel):
     by: Names | None = None
     columns: Names = []
     measures: Annotated[Sequence[str], OneOrMore] = ()
+    labels: Labels = {}
+    digits: Digits | dict[str, Digits] = {}
+    errors: bool = True
 
     @abstractmethod
     def rows(self, given: RowInput) -> Iterator[Row]:
@@ -199,14 +209,37 @@ class Table(BaseModel):
 
     def ideal(self, statistic: str) -> float | None:
         """The value that a statistic should have, which figures mark."""
-        return None
+        return 0.0 if statistic.endswith("difference") else None
+
+    def showing(self, measures: Sequence[str]) -> Self:
+        """The table for a figure of these of its statistics."""
+        return self
+
+    def of_coverage(self) -> Self:
+        """The table for a figure of its intervals, which ``limits`` gives."""
+        raise InputError(
+            "a zip plot needs a table of the kind performance, with intervals and truth"
+        )
+
+    def limits(self, values: Values) -> Floats:
+        """The limits of the intervals less the truth, (2, samples)."""
+        raise NotImplementedError
+
+    def digits_of(self, statistic: str) -> int | None:
+        """A measure's decimals hold for its columns, such as ``rejection_0.05``, too."""
+        if isinstance(self.digits, int):
+            return self.digits
+        stems = [
+            name
+            for name in self.digits
+            if re.fullmatch(rf"{re.escape(name)}(_(?!error).*)?", statistic)
+        ]
+        return self.digits[max(stems, key=len)] if stems else None
 
     def subject(self) -> str:
         """The results in words, with the labels that are the same in all rows."""
         single = {dim: labels[0] for dim, labels in self.select.items() if len(labels) == 1}
-        *others, last = self.subject_names()
-        listed = " and ".join(filter(None, [", ".join(others), last]))
-        return listed + (f" ({_assignments(single)})" if single else "")
+        return listed(self.subject_names()) + (f" ({_assignments(single)})" if single else "")
 
     def caption(self) -> Iterator[str]:
         """The sentences under the table."""

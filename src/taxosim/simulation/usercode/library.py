@@ -20,7 +20,7 @@ from taxosim.simulation.usercode.python.statements import module_of
 from taxosim.simulation.usercode.r.functions import RFunction
 from taxosim.simulation.usercode.r.statements import sourced
 
-_SNAPSHOT, _PICKLE, _INSTALLED = ".snapshot.json", "functions.pickle.txt", "installed-modules"
+_SNAPSHOT, _PICKLE, INSTALLED = ".snapshot.json", "functions.pickle.txt", "installed-modules"
 
 
 @dataclass
@@ -32,6 +32,8 @@ class Library:
     stored: Mapping[str, str] = field(default_factory=dict)
     """A run's sources. They stand in for files that are gone."""
     sources: dict[str, str] = field(default_factory=dict)
+    places: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For each source that is a file: the folder that was named for it, and its path there."""
 
     def find(self, use: str) -> Code:
         """The function in ``file.py:f``, ``file.R:f``, ``package.module:f`` or a snapshot."""
@@ -90,12 +92,10 @@ class Library:
                         yield module_of(path)
 
     def _snapshot(self, file: str) -> Snapshot:
-        if file not in self.sources and file not in self.stored:
-            raise InputError("this stands for a Python function; put the function itself here")
         restored = file not in self.sources
-        self.sources |= {
-            n: self.stored[n] for n in (file, _PICKLE) if restored and n in self.stored
-        }
+        if restored and not self._text(file):
+            raise InputError("this stands for a Python function; put the function itself here")
+        self._text(_PICKLE)
         snapshot = Snapshot.from_text(self.sources[file], self.sources.get(_PICKLE, ""))
         if restored and self.origin:
             snapshot.check_script()
@@ -106,11 +106,11 @@ class Library:
         if "." in given.stem:
             raise InputError(f"Python cannot import {given.name}, with a second dot in its name")
         root = self.origin / given.parent if self.origin else None
-        folder = _stored_folder(given)
+        folder = str(given.parent)
         files = self._gather(given.stem, root, folder, [""])
         if given.name not in files:
             raise InputError(f"there is no file {Path(root or '', given.name)}")
-        within = folder if folder == str(given.parent) else None
+        within = folder if stored_name(folder, "") == folder else None
         return FileFunction(os.path.realpath(root or ""), files, given.stem, name, within)
 
     def _r_file(self, place: str, name: str) -> RFunction:
@@ -127,7 +127,8 @@ class Library:
 
     def _text(self, path: str) -> str | None:
         given = PurePosixPath(path)
-        name = str(PurePosixPath(_stored_folder(given), given.name))
+        name = stored_name(str(given.parent), given.name)
+        self.places[name] = str(given.parent), given.name
         if name not in self.sources:
             if self.origin and (file := self.origin / path).is_file():
                 self.sources[name] = file.read_text("utf-8-sig") or "\n"
@@ -139,7 +140,7 @@ class Library:
         top = module.partition(".")[0]
         root = _root_of(top) if self.origin else None
         # Other packages are what the block depends on, and workers must have them installed.
-        files = self._gather(module, root, _INSTALLED, [f"{top}/", f"{top}.py"])
+        files = self._gather(module, root, INSTALLED, [f"{top}/", f"{top}.py"])
         stem = module.replace(".", "/")
         if not files.keys() & {f"{stem}.py", f"{stem}/__init__.py"}:
             raise InputError(
@@ -153,7 +154,7 @@ class Library:
         def read(path: str) -> str | None:
             if path.startswith("taxosim/") or not path.startswith(tuple(starts)):
                 return None
-            name = str(PurePosixPath(folder, path))
+            self.places[name := stored_name(folder, path)] = folder, path
             if name in self.sources:
                 return self.sources[name]
             if root and (root / path).is_file():
@@ -165,10 +166,10 @@ class Library:
         return gather(module, read)
 
 
-def _stored_folder(file: PurePosixPath) -> str:
+def stored_name(folder: str, path: str) -> str:
     """Stored names must stay inside the run folder, wherever the files lie."""
-    outside = PureWindowsPath(file).anchor or ".." in file.parts
-    return f"outside-{digest(str(file.parent))}" if outside else str(file.parent)
+    outside = PureWindowsPath(folder).anchor or ".." in PurePosixPath(folder).parts
+    return str(PurePosixPath(f"outside-{digest(folder)}" if outside else folder, path))
 
 
 def _root_of(top: str) -> Path | None:

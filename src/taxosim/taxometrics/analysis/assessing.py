@@ -11,7 +11,6 @@ import numpy as np
 from taxosim.clusters import usable_cores
 from taxosim.errors import InputError, unknown
 from taxosim.options import named
-from taxosim.pages.formats import one_line
 from taxosim.taxometrics.analysis.options import AnalyzeOptions
 from taxosim.taxometrics.analysis.outcome import Outcome
 from taxosim.taxometrics.analysis.parallel import Workers
@@ -30,6 +29,7 @@ from taxosim.taxometrics.method.settings import (
     ProfileOptions,
     Settings,
 )
+from taxosim.text import one_line
 
 _USUAL, _FOR_TWO = ("mambac", "maxeig", "lmode"), ("mambac", "maxslope")
 

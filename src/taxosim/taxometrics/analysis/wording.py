@@ -9,13 +9,13 @@ import pandas as pd
 
 from taxosim.files.columns import listing
 from taxosim.options import named
-from taxosim.pages.formats import one_line, text_table
+from taxosim.pages.formats import text_table
 from taxosim.taxometrics.analysis.outcome import Outcome, overview
 from taxosim.taxometrics.analysis.reasons import SAYS, reason
 from taxosim.taxometrics.method.populations import STRUCTURES
 from taxosim.taxometrics.method.procedures import TITLES
 from taxosim.taxometrics.method.verdict import LOWER, UPPER, ccfi_label
-from taxosim.text import counted, short
+from taxosim.text import counted, one_line, short
 
 _WIDTH = 100
 MISFIT = 0.01

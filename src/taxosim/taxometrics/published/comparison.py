@@ -13,7 +13,8 @@ import pandas as pd
 from taxosim.errors import InputError
 from taxosim.pages.tables import Layout, layout_of
 from taxosim.simulation.runs import Run, Runs, open_sources
-from taxosim.simulation.tables.compute import EmptySelection, tabulate
+from taxosim.simulation.tables.compute import tabulate
+from taxosim.simulation.tables.lines import EmptySelection
 from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.table import label_text
 from taxosim.taxometrics.published.judging import judge_claim, judge_figure, match_study

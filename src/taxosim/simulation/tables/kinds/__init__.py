@@ -2,6 +2,7 @@
 
 from taxosim.simulation.tables.kinds.classification import Accuracy, Ambiguity, Shares, Tradeoff
 from taxosim.simulation.tables.kinds.description import Residuals, Summary
+from taxosim.simulation.tables.kinds.effects import Effects
 from taxosim.simulation.tables.kinds.performance import Performance
 from taxosim.simulation.tables.table import Table
 
@@ -13,4 +14,5 @@ KINDS: dict[str, type[Table]] = {
     "summary": Summary,
     "shares": Shares,
     "performance": Performance,
+    "effects": Effects,
 }

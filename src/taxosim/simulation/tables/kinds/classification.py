@@ -71,16 +71,16 @@ class Classified(Table):
 
     def _score_charts(self, context: ChartContext, option: str) -> Iterator[Chart]:
         """The figures that describe a score as a whole are drawn once, for its first table."""
-        from taxosim.simulation.tables.charts import conditions, decisions
+        from taxosim.simulation.tables.charts import decisions, plot
 
         if "distributions" in context.earlier:
             return
         source = context.source
         yield from decisions.distributions(source, self, self.truth, option)
-        lines = self.narrowed(source.variables, conditions.MAX_LINES)
-        yield from conditions.along_parameters(source, lines, "correct")
+        lines = self.narrowed(source.variables, decisions.MAX_LINES)
+        yield from plot.along_parameters(source, lines, "correct", "Accuracy")
         if "tradeoff" not in context.kinds:
-            shared = lines.model_dump(include={"of", "select", "where", "truth", "above"})
+            shared = lines.model_dump(include={"of", "select", "where", "truth", "above", "labels"})
             middle = _middles(lines.inputs()[option])
             yield from Tradeoff(use="tradeoff", threshold=middle, **shared).charts(context)
 
@@ -194,7 +194,6 @@ class Shares(Table):
     text_inputs = ("of", "truth")
     columns_from = "of"
 
-    labels: dict[str, str] = {}
     truth: str | None = None
     ambiguous: Annotated[list[Label], OneOrMore] = []
 
@@ -211,6 +210,7 @@ class Shares(Table):
         statistics: dict[str, Estimate | float] = {}
         for level in given.levels:
             name = self.labels.get(label_text(level), label_text(level))
+            name = name if isinstance(name, str) else label_text(level)
             statistics[f"share_{name}"] = percentage(verdict == level)
         if not self.truth:
             yield Row(statistics)

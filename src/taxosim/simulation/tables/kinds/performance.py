@@ -1,6 +1,7 @@
 """The table of an estimator's, an interval's or a test's performance."""
 # ruff: noqa: RUF012 (pydantic copies the default of a field)
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from statistics import NormalDist
@@ -9,7 +10,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from taxosim.errors import unknown
+from taxosim.errors import InputError, unknown
 from taxosim.simulation.tables import estimates, measures
 from taxosim.simulation.tables.estimates import Estimate, Flags, Floats
 from taxosim.simulation.tables.table import (
@@ -153,7 +154,7 @@ class Performance(Paired):
         is the same in all samples, and does not count the spread of a truth that varies.
         """
         errors = cache(lambda: values["of"] - values["truth"])
-        limits = cache(lambda: self._around_truth(values))
+        limits = cache(lambda: self.limits(values))
 
         def rejection(alpha: float) -> Callable[[], Estimate]:
             return lambda: estimates.percentage(values["p"] <= alpha)
@@ -189,7 +190,7 @@ class Performance(Paired):
         columns = [n.replace("rejection", each) for n in names for each in self._rejections()]
         return list(dict.fromkeys(columns))
 
-    def _around_truth(self, values: Values) -> Floats:
+    def limits(self, values: Values) -> Floats:
         """The limits less the truth, (2, samples): stored, or from the estimate and its SE."""
         if self.lower:
             return np.asarray([values["lower"], values["upper"]] - values["truth"])
@@ -204,9 +205,29 @@ class Performance(Paired):
 
     def ideal(self, statistic: str) -> float | None:
         nominal = dict.fromkeys(["coverage", "bias_eliminated_coverage"], self.level)
-        zero = dict.fromkeys(["bias", "median_bias", "relative_bias", "model_se_error"], 0.0)
+        zero = dict.fromkeys(
+            ["bias", "median_bias", "relative_bias", "model_se_error", PRECISION], 0.0
+        )
         share = (zero | nominal | self._rejections()).get(statistic)
-        return None if share is None else 100 * share
+        return super().ideal(statistic) if share is None else 100 * share
+
+    def showing(self, measures: Sequence[str]) -> Self:
+        """Any that the named variables allow, whether the table shows it or not."""
+        stems = [re.sub(r"^rejection_[\d.e-]+", "rejection", name) for name in measures]
+        for stem in stems:
+            if stem not in (choices := [*self._with_differences(self.possible()), USABLE]):
+                raise InputError(unknown("measure", stem, choices))
+        compared = any(stem == PRECISION or stem.endswith(DIFFERENCE) for stem in stems)
+        # A factor's baseline is among the groupings, which must stay.
+        return self.model_copy(
+            update={"measures": stems}
+            | ({} if compared or self.by is not None else {"against": {}})
+        )
+
+    def of_coverage(self) -> Self:
+        return (
+            self.showing(["coverage"]) if "coverage" in self.possible() else super().of_coverage()
+        )
 
     def subject_names(self) -> list[str]:
         if self.of or not self.lower:
@@ -241,7 +262,7 @@ class Performance(Paired):
             yield from self.difference("the measure")
 
     def charts(self, context: ChartContext) -> Iterator[Chart]:
-        from taxosim.simulation.tables.charts import conditions, samples
+        from taxosim.simulation.tables.charts import plot
 
         source = context.source
         stems = [name.removesuffix(DIFFERENCE) for name in self.shown()]
@@ -251,9 +272,16 @@ class Performance(Paired):
         shown = [name for name in stems if self.measures or name not in repeats]
         if not shown:
             return
-        alone = self.model_copy(update={"against": {}, "measures": shown})
-        yield from conditions.nested_loop(source, alone, self._columns(shown))
+        if source.factors or self.by:
+            yield from plot.for_report(
+                source,
+                self,
+                "nested_loop",
+                "Nested-loop plot",
+                kind="nested",
+                measures=self._columns(shown),
+            )
         if "coverage" in shown:
-            yield from samples.zip_plot(source, alone, self._around_truth, self.level)
+            yield from plot.for_report(source, self, "zip", "Zip plot", kind="zip")
         chief = [m for m in ("coverage", "rejection", "bias") if m in shown] or shown
-        yield from conditions.along_parameters(source, alone, self._columns(chief)[0])
+        yield from plot.along_parameters(source, self, self._columns(chief)[0], "Performance")

@@ -1,0 +1,1 @@
+"""A run for other people and programs: flat files, a methods text and an archive."""

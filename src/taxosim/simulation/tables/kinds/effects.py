@@ -1,0 +1,149 @@
+"""The table of how much of a result's variation each factor and interaction explains."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from taxosim.errors import InputError, unknown
+from taxosim.pages.words import CROSSED
+from taxosim.simulation.tables.anova import MAX_TERMS, LinearModel, Term
+from taxosim.simulation.tables.estimates import Estimate, Floats
+from taxosim.simulation.tables.grouping import parse_grouping
+from taxosim.simulation.tables.inputs import Variables
+from taxosim.simulation.tables.table import (
+    Chart,
+    ChartContext,
+    Each,
+    Names,
+    OneOrMore,
+    Row,
+    RowInput,
+    Table,
+    each_text,
+)
+from taxosim.text import listed
+
+Size = Literal[
+    "eta_squared", "partial_eta_squared", "omega_squared", "effect_sd", "sum_of_squares", "usable"
+]
+WHOLE = "all terms"
+_FEWEST_IN_A_CELL = 10
+
+
+class Effects(Table):
+    """An analysis of variance of the samples' values, or of their distances from ``truth``."""
+
+    row_keys = ("term",)
+
+    truth: Each[float | str] | None = None
+    factors: Names | None = None
+    order: int = Field(default=2, ge=1)
+    measures: Annotated[list[Size], OneOrMore] = Field(
+        default=["eta_squared", "partial_eta_squared", "effect_sd"], min_length=1
+    )
+
+    def inputs(self) -> dict[str, Any]:
+        return super().inputs() | {"truth": 0.0 if self.truth is None else self.truth}
+
+    def mismatches(self, variables: Variables) -> Iterator[str]:
+        known = [*(name for name, each in variables.items() if not each.dims), *self.pool]
+        for grouping in map(parse_grouping, self.factors or ()):
+            if grouping.name not in known:
+                yield f"factors: {unknown('variable', grouping.name, known)}"
+            elif grouping.bins and (
+                grouping.name in self.pool or variables[grouping.name].dtype == "str"
+            ):
+                yield f"factors: {grouping.name} has labels, which cannot be binned"
+
+    def rows(self, given: RowInput) -> Iterator[Row]:
+        y = given.values["of"] - given.values["truth"]
+        if given.conditions is None or y.size < 2:
+            yield Row(dict.fromkeys(self.measures, Estimate()), {"df": 0}, {"term": WHOLE})
+            return
+        codes = given.conditions.coded(self.factors)
+        if not codes:
+            raise InputError("effects needs a factor or drawn parameter that varies within a row")
+        names, order = list(codes), min(self.order, len(codes))
+        if sum(math.comb(len(names), size + 1) for size in range(order)) > MAX_TERMS:
+            raise InputError(
+                f"effects takes {MAX_TERMS} terms at most: lower order, or name factors"
+            )
+        terms = [t for size in range(order) for t in combinations(range(len(names)), size + 1)]
+        model, y = LinearModel(list(codes.values()), terms, y - y.mean()), y - y.mean()
+        whole, cells = model.fit(terms), given.conditions.cells()
+        total, left = y**2, (y - model.fitted(whole)) ** 2
+
+        def others(term: Term) -> list[Term]:
+            return [each for each in terms if not set(term) <= set(each)]
+
+        pairs = {WHOLE: (model.fit([]), whole)} | {
+            CROSSED.join(names[at] for at in term): (
+                model.fit(others(term)),
+                model.fit([*others(term), term]),
+            )
+            for term in terms
+        }
+        for name in sorted(
+            pairs, key=lambda n: (n != WHOLE, pairs[n][0].explained - pairs[n][1].explained)
+        ):
+            without, within = pairs[name]
+            df = within.rank - without.rank
+            gains = (y - model.fitted(without)) ** 2 - (y - model.fitted(within)) ** 2
+            noise = df / (y.size - whole.rank) if y.size > whole.rank else math.nan
+            sizes: dict[str, Estimate | float] = {
+                measure: _size(measure, gains, left, total, noise, df, cells) if df else Estimate()
+                for measure in self.measures
+                if measure != "usable"
+            }
+            yield Row(sizes, {"df": df}, {"term": name})
+
+    def meaning(self) -> Iterator[str]:
+        less = "" if self.truth is None else f" less {each_text(self.truth)}"
+        of = listed(self.factors) if self.factors else "the factors and drawn parameters"
+        more = f", with interactions of up to {self.order}" if self.order > 1 else ""
+        yield f"Analysis of variance of {self.subject()}{less} by {of}{more}."
+        yield "Each term is adjusted for all that do not contain it (type II)."
+        yield "Numbers with over 30 values are binned."
+        if "effect_sd" in self.measures:
+            yield "Effect SD: the typical size of the term's effects, in the units of the result."
+
+    def charts(self, context: ChartContext) -> Iterator[Chart]:
+        from taxosim.simulation.tables.charts.plot import for_report
+
+        return for_report(
+            context.source, self, "effects", "What matters", kind="lollipop", x=["term"]
+        )
+
+
+def _size(
+    measure: str, gains: Floats, left: Floats, total: Floats, noise: float, df: int, cells: Any
+) -> Estimate:
+    """From each sample's share in three sums of squares: the term's, the residual and the total."""
+    if measure in ("effect_sd", "sum_of_squares"):
+        value = max(float(gains.mean()), 0)
+        root = math.sqrt(value)
+        value, slope = (
+            (root, 1 / (2 * root or 1))
+            if measure == "effect_sd"
+            else (value * gains.size, gains.size)
+        )
+        influence = slope * gains
+    else:
+        top, bottom = gains, gains + left if measure == "partial_eta_squared" else total
+        if measure == "omega_squared":
+            top, bottom = gains - noise * left, total + noise / df * left
+        if not bottom.mean() > 1e-12 * total.mean():
+            return Estimate()
+        value = float(top.mean() / bottom.mean())
+        influence = (top - value * bottom) / bottom.mean()
+    # The design fixes how many samples each cell has, so differences between cells are no chance.
+    counts = np.bincount(cells)
+    if counts.min() < _FEWEST_IN_A_CELL:
+        cells, counts = np.zeros_like(cells), np.array([cells.size])
+    influence = influence - (np.bincount(cells, influence) / counts)[cells]
+    variance = float(influence @ influence) / (cells.size - counts.size)
+    return Estimate(value, math.sqrt(variance / cells.size), influence=influence)

@@ -81,6 +81,14 @@ def test_the_tutorial():
 
 
 @pytest.mark.slow
+def test_the_page_on_manuscripts():
+    follow("manuscript.md")
+    printed = next(code for language, code in code_blocks("manuscript.md") if language == "text")
+    assert printed in invoke("table", "means.zip", "matters").out
+    assert {"zip.pdf", "tables.docx", "methods.md"} <= {path.name for path in Path().iterdir()}
+
+
+@pytest.mark.slow
 def test_the_page_for_r_users():
     require_r("lme4")
     follow("r.md")

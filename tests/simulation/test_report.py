@@ -96,9 +96,22 @@ def test_figures_show_the_numbers_of_their_table():
     loop, zips = table.charts(ChartContext(source))
     assert loop.figure.axes[0].lines[0].get_ydata()[::2].tolist() == pytest.approx(covered)
     for axes, count in zip(zips.figure.axes, covered, strict=True):
-        covers, misses = (np.array(lines.get_segments()) for lines in axes.collections)
+        covers, misses = (line.get_ydata()[::3] for line in axes.lines[:2])
         assert len(covers) == count
-        assert covers[:, 0, 1].max() < misses[:, 0, 1].min()
+        assert covers.max() < misses.min()
+
+
+def test_a_report_says_what_a_figure_leaves_out(tmp_path):
+    rng, levels = np.random.default_rng(0), list(range(70))
+    tables = {
+        "p": PERFORMANCE | {"measures": "coverage"},
+        "s": {"use": "summary", "of": "se", "by": "n"},
+    }
+    spec = {"design": {"n": levels}, "tables": tables}
+    cube = make_cube(spec=spec, n=levels * 3, estimate=rng.normal(size=210), se=rng.random(210))
+    text = taxosim.report(store(cube, tmp_path / "run"), tmp_path / "r.html").read_text("utf-8")
+    assert "Only 24 of 70 conditions" in text
+    assert "Only the first 48 of the table&#39;s 70 rows" in text
 
 
 @pytest.mark.parametrize("options", [{"out": "run.json"}, {"formats": ["gif"]}])

@@ -14,9 +14,9 @@ from docx.shared import Inches, Pt
 from taxosim.pages.tables import Display, spans
 from taxosim.text import one_line
 
-_UPRIGHT, _SIDEWAYS = 100, 138
+_UPRIGHT, _SIDEWAYS = 81, 112
 """The characters that fit across a page."""
-_CHARACTER = Inches(0.065)
+_CHARACTER = Inches(0.08)
 _ALIGNMENTS = {
     "text": WD_ALIGN_PARAGRAPH.LEFT,
     "number": WD_ALIGN_PARAGRAPH.RIGHT,
@@ -68,9 +68,9 @@ def _add(document: Any, piece: Display, styles: dict[str, str], room: int) -> No
     table = document.add_table(0, len(piece.columns))
     table.autofit = False
     # A header may wrap, and a number may not.
-    widths = [max(map(len, [*c.header.split(), *c.cells, ""])) + 3 for c in piece.columns]
+    widths = [max(map(len, [*c.header.split(), *c.cells, ""])) + 2 for c in piece.columns]
     for column, width in zip(table.columns, widths, strict=True):
-        column.width = int(_CHARACTER * width * room / max(sum(widths), room * 0.75))
+        column.width = int(_CHARACTER * width * room / max(sum(widths), room * 0.9))
     kinds = ["number" if column.kind == "number" else "text" for column in piece.columns]
 
     def write(cell: Any, text: str, kind: str) -> None:

@@ -1,5 +1,6 @@
 """A study's methods text, under the headings of ADEMP (Morris, White and Crowther, 2019)."""
 
+import textwrap
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from typing import Any
@@ -131,7 +132,8 @@ def _conditions(spec: Mapping[str, Any], design: Design, words: Words) -> Iterat
     for name, parameter in parse_parameters(given, design).items():
         kind = "Drawn afresh for each data set" if parameter.is_drawn else "Set by other conditions"
         kind = kind if parameter.constant is None else "Held constant"
-        kinds.setdefault(kind, []).append(f"{_called(words, name)}, {in_words(given[name])}")
+        sign = ", " if parameter.is_drawn else " = "
+        kinds.setdefault(kind, []).append(f"{_called(words, name)}{sign}{in_words(given[name])}")
     yield from (f"{kind}: {'; '.join(own)}." for kind, own in kinds.items())
 
 
@@ -156,13 +158,13 @@ def _replications(manifest: Manifest, source: Source, design: Design) -> Iterato
 
 
 def _estimands(source: Source, words: Words) -> Iterator[str]:
-    found: dict[str, None] = {}
+    found: dict[str, dict[str, None]] = {}
     for name, declared in source.spec.get("tables", {}).items():
         table = checked_table(source, name, declared)
         if (truth := getattr(table, "truth", None)) is not None:
             text = each_text(truth, lambda x: _called(words, label_text(x)))
-            found[f"The true value for {table.subject()} was {text}."] = None
-    yield from found
+            found.setdefault(text, {}).update(dict.fromkeys(table.subject_names()))
+    yield from (f"The true value for {listed(own)} was {text}." for text, own in found.items())
     yield "[Author: say what the methods are meant to estimate, test or decide.]"
 
 
@@ -189,7 +191,9 @@ def _methods(manifest: Manifest, entries: Mapping[str, Entry], words: Words) -> 
 
 def _failures(status: Mapping[str, Any]) -> Iterator[str]:
     def causes(entries: list[dict[str, Any]]) -> str:
-        texts = (f"“{entry['cause']:.200}” in {entry['count']:,}" for entry in entries)
+        texts = (
+            f"“{textwrap.shorten(entry['cause'], 200)}” in {entry['count']:,}" for entry in entries
+        )
         return first_few(texts, _MOST_CAUSES, "; ")
 
     for name, own in status["analyses"].items():
@@ -246,7 +250,7 @@ def _computation(manifest: Manifest, facts: Mapping[str, Any]) -> Iterator[str]:
     used: dict[str, dict[str, None]] = {}
     for versions in [leg["versions"] for leg in facts["legs"]] or [facts["versions"]]:
         for name, version in versions.items():
-            used.setdefault(name, {})[version] = None
+            used.setdefault("Python" if name == "python" else name, {})[version] = None
     software = listed(f"{name} {' and '.join(own)}" for name, own in used.items())
     text = f"The study ran with the seed {facts['seed']}, and with {software}."
     if facts["legs"]:

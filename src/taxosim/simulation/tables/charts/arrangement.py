@@ -26,6 +26,8 @@ from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.table import RESULT, Table, label_text
 
 MAX_PANELS = 120
+_MOST_STEPS = 500
+"""With more, the methods of a nested-loop plot would hide each other, and get a panel each."""
 COLUMN_MM, PAGE_MM, PAGE_INCHES = 85, 175, 9.0
 """The usual widths of a journal's column and page, and the height of a page."""
 ALONG, PLACE = " along", " place"
@@ -113,7 +115,7 @@ class Arrangement:
             )
         places, titles, sides = self._places(cells, across)
         rows, columns = (max(place[axis] for place in places.values()) + 1 for axis in (0, 1))
-        wide = columns > 2 or (self.choice.kind in ("nested", "zip") and len(self.lines) > 2)
+        wide = columns > 2 or self.choice.kind == "nested"
         inches = (self.choice.width or (PAGE_MM if wide or count > 8 else COLUMN_MM)) / 25.4
         extra = 0.75 + 0.05 * len(self.levels(self.choice.colour)) + below
         height = min(
@@ -207,23 +209,20 @@ def arrange(
     free = [key for key in free if key not in colour]
     if choice.kind == "nested":
         x, free = [*free, *x], []
+        apart = count(*colour) * len(choice.measures or "1") <= len(MARKERS) and not choice.colour
+        if apart and count(*colour) > 3 and len(lines) > _MOST_STEPS:
+            colour, free = [], colour
     elif not x and free and choice.kind != "zip":
-        numeric = {
-            k: all(isinstance(own.label, int | float) for (own,) in found.levels([k])) for k in free
-        }
-        x = [
-            max(
-                free,
-                key=lambda key: (
-                    key not in methods,
-                    numeric[key] and choice.kind == "lines",
-                    count(key),
-                ),
-            )
-        ]
+
+        def fitness(key: str) -> tuple[bool, ...]:
+            numeric = all(isinstance(own.label, int | float) for (own,) in found.levels([key]))
+            unlike = key in table.row_keys and not numeric and count(key) < 3
+            return not unlike, key not in methods, numeric and choice.kind == "lines"
+
+        x = [max(free, key=lambda key: (fitness(key), count(key)))]
         free.remove(x[0])
     lined = [key for key in free if count(key) <= len(COLORS) or choice.kind == "heat"]
-    if lined and not colour and choice.kind != "zip":
+    if lined and not colour and choice.kind not in ("zip", "nested"):
         colour = [free.pop(free.index(min(lined, key=count)))]
     if count(*colour) > len(MARKERS) and choice.kind != "heat":
         raise InputError(

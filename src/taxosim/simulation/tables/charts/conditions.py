@@ -43,11 +43,15 @@ def lines(shown: Arrangement) -> tuple[Figure, str]:
 def lollipop(shown: Arrangement) -> tuple[Figure, str]:
     choice = shown.choice
     marks = len(shown.levels(choice.x)) * (len(shown.levels(choice.colour)) + 0.6)
-    figure, panels, room = shown.grid(0.45 + 0.11 * marks, sharex=True)
+    figure, panels, room = shown.grid(0.9 + 0.1 * marks, sharex=True)
     for panel, places, values, errors in _values(shown, panels):
         axes, y, ideal = panel.axes, np.arange(len(places)), shown.table.ideal(panel.measure)
         size = float(
-            np.clip(55 * axes.get_position().height * figure.get_figheight() / marks, 1.8, 4)
+            np.clip(
+                55 * axes.get_position().height * figure.get_figheight() / marks,
+                1.8,
+                min(4, 4.5 * room),
+            )
         )
         for at, offset in enumerate(_offsets(len(values), 0.8)):
             look = style_of(at, linestyle="", markersize=size)
@@ -78,7 +82,9 @@ def nested(shown: Arrangement) -> tuple[Figure, str]:
         edges = np.repeat(np.arange(len(places) + 1), 2)[1:-1]
         for at, offset in enumerate(_offsets(len(values), 0.8)):
             look, (y, reach) = style_of(at), np.repeat([values[at], REACH * errors[at]], 2, axis=1)
-            panel.axes.plot(edges, y, **style_of(at, marker="", linewidth=0.9))
+            panel.axes.plot(
+                edges, y, **style_of(at, marker="", linewidth=0.9 if len(places) < 60 else 0.6)
+            )
             panel.axes.fill_between(
                 edges, y - reach, y + reach, color=look["color"], alpha=0.15, linewidth=0
             )
@@ -112,7 +118,7 @@ def _loops(shown: Arrangement, axes: Axes, room: float) -> None:
 def heat(shown: Arrangement) -> tuple[Figure, str]:
     """The shades go one way only, so that they read in grey."""
     choice, rows = shown.choice, shown.levels(shown.choice.colour)
-    figure, panels, room = shown.grid(0.5 + 0.27 * len(rows))
+    figure, panels, room = shown.grid(0.9 + 0.24 * len(rows))
     drawn, largest = list(_values(shown, panels)), {}
     for measure in choice.measures:
         own = [each for each in drawn if each[0].measure == measure]
@@ -122,6 +128,7 @@ def heat(shown: Arrangement) -> tuple[Figure, str]:
                 [*(values.ravel() for *_, values, _ in own), [] if ideal is None else [ideal]]
             )
         )
+        margin = 0.02 * (seen.max() - seen.min())
         largest[measure] = pd.Series(np.concatenate([errors.ravel() for *_, errors in own]))
         # Three digits of the range, but none that the errors do not bear out.
         step = np.nanmax([(seen.max() - seen.min()) / 200, largest[measure].median() / 2, 1e-9])
@@ -133,8 +140,8 @@ def heat(shown: Arrangement) -> tuple[Figure, str]:
                 np.arange(len(rows) + 1) - 0.5,
                 values,
                 cmap="cividis",
-                vmin=seen.min(),
-                vmax=seen.max(),
+                vmin=seen.min() - margin,
+                vmax=seen.max() + margin,
             )
             texts = {
                 at: f"{x:z.{digits}f}".replace("-", "−")
@@ -176,7 +183,7 @@ def heat(shown: Arrangement) -> tuple[Figure, str]:
             axes.tick_params(length=0)
             axes.spines[:].set_visible(False)
         bar = figure.colorbar(
-            mesh, ax=[each[0].axes for each in own], location="top", aspect=30, shrink=0.8, pad=0.02
+            mesh, ax=[each[0].axes for each in own], location="top", aspect=30, shrink=0.8, pad=0.04
         )
         bar.set_label(wrapped(shown.heading(measure), 0.7 * figure.get_figwidth()))
         if ideal is not None:
@@ -236,10 +243,9 @@ def _positions(
 
 def _ticks(axes: Axes, texts: Sequence[str], room: float, *, labelled: bool) -> None:
     look: dict[str, Any] = {}
-    each = 0.85 * room / len(texts)
-    if max(len(word) for text in texts for word in ["", *text.split()]) + 1 > LETTERS * each or any(
-        wrapped(text, each).count("\n") > 1 for text in texts
-    ):
+    each = 0.9 * room / len(texts)
+    parts = [wrapped(text, each).split("\n") for text in texts]
+    if any(own[2:] or max(map(len, own)) + 1 > LETTERS * each for own in parts):
         look, each = (
             {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
             if each > 0.2

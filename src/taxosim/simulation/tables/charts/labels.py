@@ -2,9 +2,8 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -20,7 +19,6 @@ from taxosim.text import one_line
 
 LETTERS = 16
 """To an inch, in a journal's figure."""
-T = TypeVar("T")
 
 
 def scope(table: Table) -> str:
@@ -72,12 +70,6 @@ def head_rows(axes: Axes, group: Group, words: Words) -> None:
     names = textwrap.fill(", ".join(map(words.name, group.keys)), 45)
     place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
     axes.annotate(names, (0, 1), (-7, 2), ha="right", va="bottom", color=GREY, **place)
-
-
-def thin(items: Sequence[T], most: int) -> list[T]:
-    """At most this many of the items, evenly spread from the first to the last."""
-    places = np.linspace(0, len(items) - 1, min(most, len(items)))
-    return [items[round(place)] for place in places]
 
 
 def entry(label: str) -> str:

@@ -30,7 +30,6 @@ from taxosim.text import listed
 Size = Literal[
     "eta_squared", "partial_eta_squared", "omega_squared", "effect_sd", "sum_of_squares", "usable"
 ]
-WHOLE = "all terms"
 _FEWEST_IN_A_CELL = 10
 
 
@@ -43,7 +42,7 @@ class Effects(Table):
     factors: Names | None = None
     order: int = Field(default=2, ge=1)
     measures: Annotated[list[Size], OneOrMore] = Field(
-        default=["eta_squared", "partial_eta_squared", "effect_sd"], min_length=1
+        default=["omega_squared", "eta_squared", "partial_eta_squared", "effect_sd"], min_length=1
     )
 
     def inputs(self) -> dict[str, Any]:
@@ -62,7 +61,7 @@ class Effects(Table):
     def rows(self, given: RowInput) -> Iterator[Row]:
         y = given.values["of"] - given.values["truth"]
         if given.conditions is None or y.size < 2:
-            yield Row(dict.fromkeys(self.measures, Estimate()), {"df": 0}, {"term": WHOLE})
+            yield Row(dict.fromkeys(self.measures, Estimate()), {"df": 0}, {"term": "none"})
             return
         codes = given.conditions.coded(self.factors)
         if not codes:
@@ -80,20 +79,25 @@ class Effects(Table):
         def others(term: Term) -> list[Term]:
             return [each for each in terms if not set(term) <= set(each)]
 
-        pairs = {WHOLE: (model.fit([]), whole)} | {
+        pairs = {
             CROSSED.join(names[at] for at in term): (
                 model.fit(others(term)),
                 model.fit([*others(term), term]),
             )
             for term in terms
         }
-        for name in sorted(
-            pairs, key=lambda n: (n != WHOLE, pairs[n][0].explained - pairs[n][1].explained)
-        ):
+        residual_df = y.size - whole.rank or math.nan
+
+        def beyond_chance(name: str) -> float:
+            without, within = pairs[name]
+            chance = (within.rank - without.rank) * np.nan_to_num(left.sum() / residual_df)
+            return float(within.explained - without.explained - chance)
+
+        for name in sorted(pairs, key=beyond_chance, reverse=True):
             without, within = pairs[name]
             df = within.rank - without.rank
             gains = (y - model.fitted(without)) ** 2 - (y - model.fitted(within)) ** 2
-            noise = df / (y.size - whole.rank) if y.size > whole.rank else math.nan
+            noise = df / residual_df
             sizes: dict[str, Estimate | float] = {
                 measure: _size(measure, gains, left, total, noise, df, cells) if df else Estimate()
                 for measure in self.measures
@@ -108,6 +112,8 @@ class Effects(Table):
         yield f"Analysis of variance of {self.subject()}{less} by {of}{more}."
         yield "Each term is adjusted for all that do not contain it (type II)."
         yield "Numbers with over 30 values are binned."
+        if "omega_squared" in self.measures:
+            yield "ω² is the share of the variance, less what chance would give; η² includes that."
         if "effect_sd" in self.measures:
             yield "Effect SD: the typical size of the term's effects, in the units of the result."
 
@@ -123,15 +129,13 @@ def _size(
     measure: str, gains: Floats, left: Floats, total: Floats, noise: float, df: int, cells: Any
 ) -> Estimate:
     """From each sample's share in three sums of squares: the term's, the residual and the total."""
-    if measure in ("effect_sd", "sum_of_squares"):
-        value = max(float(gains.mean()), 0)
-        root = math.sqrt(value)
-        value, slope = (
-            (root, 1 / (2 * root or 1))
-            if measure == "effect_sd"
-            else (value * gains.size, gains.size)
-        )
-        influence = slope * gains
+    if measure == "sum_of_squares":
+        value, influence = float(gains.sum()), gains.size * gains
+    elif measure == "effect_sd":
+        excess = gains - noise * left
+        value = math.sqrt(max(excess.mean(), 0))
+        # Near 0 the root is too steep for its slope to tell its error.
+        influence = excess / (max(2 * value, math.sqrt(excess.std() / excess.size**0.5)) or 1)
     else:
         top, bottom = gains, gains + left if measure == "partial_eta_squared" else total
         if measure == "omega_squared":

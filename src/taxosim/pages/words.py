@@ -52,7 +52,9 @@ class Words:
 
 def speaks_for_itself(text: str) -> bool:
     """Words such as the names of methods do; 20, [0, 5) and true need their variable's name."""
-    return not re.match(r"[-\d\[]|(true|false|inf|undefined)$|(below|above) [-\d]", text)
+    return not re.match(
+        r"\[|(below |above |-?\d+ to )?-?(\d[-+\d.e]*|inf|true|false|undefined)$", text
+    )
 
 
 def _plain(text: str) -> str:

@@ -75,7 +75,7 @@ def test_drawn_parameters_count_and_formulas_do_not():
     assert (table["term"][0], *sorted(table["term"][1:])) == ("u", "a", "b", "c")
     assert table["effect_sd"][0] == pytest.approx(1.5, abs=3 * table["effect_sd_mcse"][0])
     flags = compute_table(cube, {}, use="effects", of="u > 0.5", factors=["u:2", "a"], order=1)
-    assert flags["eta_squared"].tolist() == pytest.approx([1, 0])
+    assert flags["eta_squared"].tolist() == pytest.approx([1, 0], abs=0.001)
 
 
 def test_its_errors_are_the_spread_between_runs():

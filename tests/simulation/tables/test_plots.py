@@ -49,7 +49,7 @@ def test_each_kind_shows_the_users_words_at_the_width_asked(run, kind, tmp_path)
 
 
 def test_every_point_is_its_row_of_the_table(run):
-    table = run.table().set_index(["shape", "method", "n"])
+    table = run.table().set_index(["shape", "method", "n"]).sort_index()
     figure = run.plot(measure="coverage")
     for axes, shape in zip(figure.axes, ["flat", "steep"], strict=True):
         assert axes.get_title() == shape

@@ -1,4 +1,4 @@
-"""The algebraically largest eigenvalue of 64 symmetric matrices at once, one in each lane.
+"""The algebraically largest eigenvalue of many symmetric matrices at once, one in each lane.
 
 Each matrix is reduced to a tridiagonal one, T. Laguerre's iteration then descends on T's largest
 eigenvalue from above, and cannot overshoot it, whatever the signs of the covariances.
@@ -17,7 +17,10 @@ from taxosim.taxometrics.method.kernels.vectors import (
     WIDE,
     Vector,
     absolute,
+    full_narrow,
     full_wide,
+    lanes,
+    load_like,
     load_wide,
     maximum,
     minimum,
@@ -95,18 +98,21 @@ def _householder(a: Array, scale: Vector, work: Array) -> None:
 @inlined
 def _add_product(a: Array, work: Array, at: int) -> None:
     """Add a·q to y, where q is this row of the working memory."""
-    m = len(a)
+    m, v = len(a), full_narrow(0.0)
     for i in range(m & 1, m, 2):  # two rows at a time, which share their loads of q and y
-        q, next_q = load_wide(work, (at, i, 0)), load_wide(work, (at, i + 1, 0))
-        row = load_wide(work, (_Y, i, 0)) + load_wide(a, (i + 1, i, 0)) * next_q
-        next_row = load_wide(work, (_Y, i + 1, 0)) + load_wide(a, (i + 1, i, 0)) * q
-        for j in range(i):
-            upper, lower = load_wide(a, (i, j, 0)), load_wide(a, (i + 1, j, 0))
-            row += upper * load_wide(work, (at, j, 0))
-            next_row += lower * load_wide(work, (at, j, 0))
-            store(work, (_Y, j, 0), load_wide(work, (_Y, j, 0)) + upper * q + lower * next_q)
-        store(work, (_Y, i, 0), row)
-        store(work, (_Y, i + 1, 0), next_row)
+        for x in range(0, WIDE, lanes(v)):
+            q, next_q = load_like(v, work, (at, i, x)), load_like(v, work, (at, i + 1, x))
+            between = load_like(v, a, (i + 1, i, x))
+            row = load_like(v, work, (_Y, i, x)) + between * next_q
+            next_row = load_like(v, work, (_Y, i + 1, x)) + between * q
+            for j in range(i):
+                upper, lower = load_like(v, a, (i, j, x)), load_like(v, a, (i + 1, j, x))
+                row += upper * load_like(v, work, (at, j, x))
+                next_row += lower * load_like(v, work, (at, j, x))
+                y = load_like(v, work, (_Y, j, x))
+                store(work, (_Y, j, x), y + upper * q + lower * next_q)
+            store(work, (_Y, i, x), row)
+            store(work, (_Y, i + 1, x), next_row)
 
 
 @inlined

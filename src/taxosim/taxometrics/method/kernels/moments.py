@@ -7,7 +7,7 @@ mean, and row order cannot matter. So the sums are kept where such runs start an
 Those places differ from sample to sample, and a branch on them would mostly be mispredicted.
 Instead each position has a *slot*, which it overwrites until a sum that is to be kept stands there.
 
-A case's products stand side by side in a table, so that one vector addition takes in up to 64 of
+A case's products stand side by side in a table, so that one vector addition takes in many of
 them. The table serves every input, each in its own order.
 
 A *layout* is the tuple ``(edges, ends, weights)``. ``edges`` are positions from 0 to n. Point i of
@@ -164,7 +164,7 @@ def _some_products(
                 high = _at_edge(zero, kept, sides[j], shares[j], ends[point, 1])
                 store(tile, row * width, weights[point, 0] * low + weights[point, 1] * high)
             for column in range(0, width, LANES):
-                transpose(tile, column, width, out, (j, i >> 6, first + column, i & 63), WIDE)
+                transpose(tile, column, width, out, (j, i // WIDE, first + column, i % WIDE), WIDE)
 
 
 @inner
@@ -182,7 +182,7 @@ def weighted_sums(
     """For each product of two rows of values, in the order of ``codes[j]``, each point's sum.
 
     ``pairs[f]`` says where the rows start in the flat ``values``; pairs come in sixteens. Point i
-    goes to ``out[j, i // 64, f, i % 64]``. Only the first ``cut`` products get points beyond the
+    goes to ``out[j, i // WIDE, f, i % WIDE]``. Only the first ``cut`` products get points beyond the
     ``windows``. ``levels[j]`` bounds the codes.
     """
     starts, placed, sums = scratch
@@ -194,7 +194,7 @@ def weighted_sums(
         if first + WIDE <= len(pairs):
             _some_products(full_wide(0.0), first, values, pairs, points, given, out)
             first += WIDE
-        elif first + 2 * LANES <= len(pairs):
+        elif WIDE > 2 * LANES and first + 2 * LANES <= len(pairs):
             _some_products(full_double(0.0), first, values, pairs, points, given, out)
             first += 2 * LANES
         else:

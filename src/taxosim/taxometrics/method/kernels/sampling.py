@@ -1,7 +1,7 @@
 """Drawing comparison samples. A drawn value is one of the observed values, so we draw ranks.
 
 A block of samples is two padded arrays. ``values[sample, indicator, case]`` has a last row of
-ones, and 64 zeros after the last case. ``codes[sample, indicator, case]`` numbers the distinct
+ones, and a wide vector of zeros after the last case. ``codes[sample, indicator, case]`` numbers the distinct
 observed values in rising order, which lets later steps sort by counting.
 
 An *observed* value is one 64-bit number, with its code above the bits of its float32, so that one
@@ -37,8 +37,11 @@ _MOST_KEPT = 2**26
 
 @register_jitable  # type: ignore[untyped-decorator]
 def padded(n: int) -> int:
-    """The row length for n cases: room for a wide vector that starts at any case."""
-    return (n + 2 * WIDE - 1) // WIDE * WIDE
+    """The row length for n cases: room for a wide vector that starts at any case.
+
+    It decides which normal draws an indicator gets, and so is the same on every processor.
+    """
+    return (n + 127) // 64 * 64
 
 
 def room(count: int, k: int, n: int) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """MAMBAC and MAXEIG curves of a block of samples.
 
 The layout's first ``len(unbias)`` points are means over MAXEIG's windows, and the rest are
-MAMBAC's differences of means; both parts are padded to a multiple of 64. ``unbias`` turns a
+MAMBAC's differences of means; both parts are padded to a multiple of ``WIDE``. ``unbias`` turns a
 window's moments into covariances with divisor cases − 1.
 
 Each result is ``out[sample, curve, point]``, zeros on entry. With room for one curve it receives

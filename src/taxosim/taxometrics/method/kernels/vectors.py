@@ -1,6 +1,6 @@
 """Short vectors as values inside numba functions.
 
-The kernels work on rows of 16 or 64 numbers, too short for LLVM's loop vectoriser to pay for its
+The kernels work on rows of 16 to 64 numbers, too short for LLVM's loop vectoriser to pay for its
 run-time checks. These types are LLVM's own portable vectors, so the same source becomes AVX-512,
 AVX2 or NEON instructions. Arithmetic, comparison and bit operators work lane by lane, and a plain
 number stands for a vector of copies. Arrays are padded, and ``load``, ``store`` and ``transpose``
@@ -9,19 +9,23 @@ check bounds only under ``compiling.CHECKS_BOUNDS``.
 
 import operator
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from taxosim.taxometrics.method.kernels.compiling import CHECKS_BOUNDS
 
 LANES = 16
-WIDE = 64
-"""Four registers at once, for work that would otherwise wait on each result in turn."""
+REGISTER = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
+"""The numbers that the processor takes at once. Arm takes 4, but has twice AVX2's registers."""
+WIDE = 4 * REGISTER
+"""For work that would otherwise wait on each result in turn. More would not stay in registers."""
 
 Vector = Any
 _INT = ir.IntType(32)
@@ -175,6 +179,8 @@ def _filler(width: int) -> Any:
 
 load, load_wide = _loader(LANES), _loader(WIDE)
 full, full_double, full_wide = map(_filler, (LANES, 2 * LANES, WIDE))
+full_narrow = full_wide if REGISTER == 16 else full
+"""An eighth of all registers, for loops that hold many vectors."""
 
 
 def _load_like(_: Any, model: Any, array: Any, index: Any) -> Any:
@@ -198,8 +204,8 @@ def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _pointer(context, builder, args[0], args[1], signature.args, vector.width)
         # In parts: LLVM would hand a whole one on to a narrower load number by number.
-        for first in range(0, vector.width, LANES):
-            part = _shuffle(builder, args[2], args[2], list(range(first, first + LANES)))
+        for first in range(0, vector.width, REGISTER):
+            part = _shuffle(builder, args[2], args[2], list(range(first, first + REGISTER)))
             target = builder.gep(address, [_INT(first)])
             builder.store(part, builder.bitcast(target, part.type.as_pointer()), align=4)
         return context.get_dummy_value()
@@ -268,6 +274,22 @@ def _cumulative(_: Any, vector: Any) -> Any:
     return types.Tuple([vector, vector.dtype])(vector), lower
 
 
+def _transposed(builder: Any, tile: list[Any]) -> list[Any]:
+    """By shuffles that are one instruction each: within fours of lanes, and then between them."""
+    size = len(tile)
+    for bit in (1 << power for power in range(size.bit_length() - 1)):
+        low = [size + i - bit if i & bit else i for i in range(size)]
+        high = [size + i if i & bit else i + bit for i in range(size)]
+        if bit == 1:
+            low = [i // 4 * 4 + i % 4 // 2 + size * (i & 1) for i in range(size)]
+            high = [i + 2 for i in low]
+        for i in (i for i in range(size) if not i & bit):
+            pair = tile[i], tile[i + bit]
+            tile[i], tile[i + bit] = (_shuffle(builder, *pair, each) for each in (low, high))
+    # Interleaving has left the two middle rows of each four in each other's place.
+    return [tile[i ^ 3 if i % 4 in (1, 2) else i] for i in range(size)]
+
+
 def _transpose(_: Any, source: Any, start: Any, by: Any, target: Any, place: Any, step: Any) -> Any:
     """Write the 16 × 16 tile at ``source[start]``, transposed, at ``target[place]``.
 
@@ -288,18 +310,17 @@ def _transpose(_: Any, source: Any, start: Any, by: Any, target: Any, place: Any
                     builder.sdiv(builder.sub(last, zero), last.type(4)), last.type(15)
                 )
                 cgutils.do_boundscheck(context, builder, reach, view.nitems)
-            row = ir.VectorType(ir.FloatType(), LANES).as_pointer()
-            return [builder.bitcast(each, row) for each in starts]
+            return starts
 
-        tile = [builder.load(address, align=4) for address in rows(0)]
-        for bit in 1, 2, 4, 8:  # swap the off-diagonal blocks of each size
-            low = [LANES + i - bit if i & bit else i for i in range(LANES)]
-            high = [LANES + i if i & bit else i + bit for i in range(LANES)]
-            for i in (i for i in range(LANES) if not i & bit):
-                pair = tile[i], tile[i + bit]
-                tile[i], tile[i + bit] = (_shuffle(builder, *pair, each) for each in (low, high))
-        for value, address in zip(tile, rows(3), strict=True):
-            builder.store(value, address, align=4)
+        def part(row: Any, first: int) -> Any:
+            kind = ir.VectorType(ir.FloatType(), REGISTER).as_pointer()
+            return builder.bitcast(builder.gep(row, [_INT(first)]), kind)
+
+        sources, targets = rows(0), rows(3)
+        for top, left in product(range(0, LANES, REGISTER), repeat=2):
+            tile = [builder.load(part(row, left), align=4) for row in sources[top:][:REGISTER]]
+            for value, row in zip(_transposed(builder, tile), targets[left:], strict=False):
+                builder.store(value, part(row, top), align=4)
         return context.get_dummy_value()
 
     return types.none(source, start, types.intp, target, place, types.intp), lower

@@ -99,8 +99,14 @@ def plot(
         str | None, typer.Argument(metavar="TABLE", help="A table of the spec. Default: the first.")
     ] = None,
     kind: Annotated[
-        str, typer.Option("--kind", metavar="KIND", help="lines, nested, zip, lollipop or heat.")
-    ] = "lines",
+        str,
+        typer.Option(
+            "--kind",
+            metavar="KIND",
+            show_default=False,
+            help="lines (the default), nested, zip, lollipop or heat.",
+        ),
+    ] = "",
     measure: Annotated[
         list[str] | None, _names("The statistic to show. Default: the first.")
     ] = None,

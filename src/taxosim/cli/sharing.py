@@ -37,6 +37,9 @@ def export(
 def archive(
     folder: RunFolder,
     file: Annotated[Path, typer.Argument(metavar="FILE.zip", help="The archive.")],
+    allow_paths: Annotated[
+        bool, typer.Option("--allow-paths", help="Accept paths that cannot be taken out.")
+    ] = False,
 ) -> None:
     """Write one file with all that a colleague needs to read the run and to repeat it."""
-    print(taxosim.archive(folder, file))
+    print(taxosim.archive(folder, file, allow_paths=allow_paths))

@@ -99,10 +99,13 @@ def render(
 def format_for(format: str | None, out: str | PathLike[str] | None) -> str:
     """The one that is asked for, or that the file's ending stands for."""
     ending = Path(out or "").suffix.lower()
-    format = format or next((name for name, own in FORMATS.items() if own == ending), "text")
-    if format not in FORMATS:
+    if out is not None and format is None:
+        format = next((name for name, own in FORMATS.items() if own == ending), None)
+        if format is None:
+            raise InputError(f"{out}: end it in {', '.join(FORMATS.values())}, or name a format")
+    if (format := format or "text") not in FORMATS:
         raise InputError(unknown("format", format, FORMATS))
-    if (format == "docx") != (ending in (".docx", ".doc")) or ending == ".doc":
+    if (format == "docx") != (ending == ".docx"):
         raise InputError(f"a Word table needs the format docx, and {named('out', 'tables.docx')}")
     return format
 

@@ -206,7 +206,7 @@ def _spread(
     shown = [tuple(map(level, across.keys, labels)) for labels in across.names]
     unclear = [
         layout.words.name(key)
-        for key, labels in zip(across.keys, zip(*shown, strict=True), strict=True)
+        for key, labels in zip(across.keys, zip(*across.names, strict=True), strict=True)
         if not all(map(speaks_for_itself, labels))
     ]
     heading = " by ".join(filter(None, [column.header, ", ".join(unclear)]))
@@ -327,7 +327,7 @@ def header(name: str, unit: str, words: Words) -> str:
     """A statistic's column name in words."""
     if (stem := name.removesuffix("_difference")) != name and not unit:
         return words.name(name, f"{header(stem, '', words)} difference")
-    text = _HEADERS.get(name) or words.within(re.sub(r"^(share|correct)_(?![-\d])", "", name))
+    text = _HEADERS.get(name) or words.name(re.sub(r"^(share|correct)_(?![-\d])", "", name))
     text = re.sub(r"^rejection_(?=\d)", lambda _: f"{words.name('rejection')} at ", text)
     text = words.name(name, text)
     return f"{text} %" if unit == "%" and "%" not in text else text

@@ -40,11 +40,6 @@ class Words:
         parts = CROSSED.join(map(self.name, text.split(CROSSED))) if CROSSED in text else None
         return self._find(name, text, parts or self.name(text))
 
-    def within(self, text: str) -> str:
-        """For a level whose variable is not known, if all its labels agree."""
-        found = {words for (_, own), words in self.by_scope.items() if own == _plain(text)}
-        return found.pop() if len(found) == 1 else self.name(text)
-
     def _find(self, scope: str, text: str, default: str) -> str:
         text = _plain(text)
         return self.by_scope.get((scope, text), self.by_scope.get(("", text), default))

@@ -106,7 +106,7 @@ class Run:
         self,
         name: str | None = None,
         *,
-        kind: str = "lines",
+        kind: str = "",
         measure: Names = (),
         x: Names = (),
         colour: Names = (),

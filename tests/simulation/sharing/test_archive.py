@@ -30,7 +30,7 @@ def draw(rng, *, n):
 @taxosim.block(outputs=["mean"])
 def mean(x):
     if x[0] > 3:
-        raise OSError(f"no /opt/secret/place/model.bin on {socket.gethostname()}")
+        raise OSError(f"no /opt/Some One/place/model.bin on {socket.gethostname()}")
     return {"mean": x.mean()}
 
 @taxosim.block(outputs=["median"])
@@ -49,6 +49,7 @@ tables.t = { use = "performance", of = "mean", truth = 2 }
 [[analysis]]
 use = "../code/sim.py:mean"
 may_fail = true
+timed = true
 """
 STORED = Path(__file__).parents[1] / "store"
 
@@ -169,6 +170,48 @@ def test_functions_from_a_script(tmp_path, client):
     assert repeated(archive, tmp_path / "there") == "True"
 
 
+def test_an_option_that_toml_cannot_say(tmp_path, client):
+    @taxosim.block(outputs=["top"])
+    def top(x, *, cap=0):
+        return {"top": x.clip(-9, cap).max()}
+
+    run = taxosim.run(
+        spec({"use": top, "cap": None}), out=tmp_path / "run", client=client, progress=False
+    )
+    assert repeated(taxosim.archive(run, tmp_path / "a.zip"), tmp_path / "there") == "True"
+
+
+@pytest.mark.parametrize("where", ["the values of file", "functions.pickle.txt"])
+def test_a_path_that_cannot_be_taken_out_is_refused(tmp_path, client, where):
+    home = Path.home() / "data" if "pickle" in where else Path()
+
+    @taxosim.block(outputs=["v"])
+    def draw(rng, *, file):
+        return {"v": rng.random() + len(home.name)}
+
+    levels = ["a"] if home.name else [f"{Path.home()}/a.csv", f"{Path.home()}/b.csv"]
+    study = spec(data=draw, design={"file": levels}) | {"analysis": []}
+    run = taxosim.run(study, out=tmp_path / "run", client=client, progress=False)
+    with pytest.raises(taxosim.InputError, match=where):
+        taxosim.archive(run, tmp_path / "a.zip")
+    assert (
+        taxosim.open(taxosim.archive(run, tmp_path / "a.zip", allow_paths=True))
+        .table()
+        .equals(run.table())
+    )
+
+
+def test_a_failing_generator_is_not_blamed_on_the_methods(tmp_path, client):
+    @taxosim.block
+    def draw(rng, *, n):
+        return rng.random(n - 2)
+
+    study = spec(data=draw, design={"n": [5, 1]})
+    text = taxosim.describe(taxosim.run(study, out=tmp_path, client=client, progress=False))
+    assert "The generator failed in 6 replications" in text
+    assert "describe failed" not in text
+
+
 def test_files_that_the_spec_does_not_list(tmp_path, client, capsys):
     reading = "float(open(Path(__file__).parent / name).read())"
     code = f"""import taxosim
@@ -231,5 +274,5 @@ def test_the_methods_text_states_what_happened(amended):
 def test_the_methods_text_of_a_run_to_a_precision(tmp_path, client):
     study = spec(tables={"t": {"use": "performance", "of": "mean", "truth": 0}})
     run = taxosim.run(study, out=tmp_path / "r", until="bias=0.1", client=client, progress=False)
-    assert "with the goal bias=0.1" in taxosim.describe(run)
+    assert "a Monte Carlo error of at most 0.1 for bias" in taxosim.describe(run)
     assert "No analysis ended in an error" in taxosim.describe(run)

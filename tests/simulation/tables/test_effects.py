@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import taxosim
+from taxosim.simulation.spec.design import parse_design
 from taxosim.tables import compute_table
 from tests.simulation.tables.cubes import make_cube
 from tests.systems import require_r
@@ -91,6 +92,30 @@ def test_methods_can_be_a_factor():
     cube["y"] = cube["y"] + make_cube(coords={"m": ["p", "q"]}, d=(["m"], [[0, 2]] * 1200))["d"]
     table = effects(cube, pool="m", factors=["m", "a"]).set_index("term")
     assert table["sum_of_squares"][["m", "m × a"]].tolist() == pytest.approx([2400, 0], abs=1e-6)
+
+
+def test_chance_allows_for_paired_cells():
+    """A paired factor shifts the values by a little, and another factor does nothing."""
+    design, tables = {"g": list(range(25)), "shift": [0, 0.02]}, []
+    cells = parse_design({"design": design}).values(np.arange(500))
+    for seed in range(40):
+        noise = np.random.default_rng(seed).normal(size=(10, 25))[np.arange(500) // 50, cells["g"]]
+        cube = make_cube(
+            spec={"design": design, "paired": ["shift"]}, y=noise + cells["shift"], **cells
+        )
+        tables.append(effects(cube).set_index("term"))
+    found = pd.concat(tables)
+    assert found["effect_sd"]["shift"].tolist() == pytest.approx([0.01] * 40)
+    assert (found["omega_squared"]["g × shift"] == 0).all()
+    idle = found["omega_squared"]["g"]
+    assert abs(idle.mean()) < 3 * idle.sem()
+
+
+def test_listed_rows_count_as_one_factor():
+    rows = [{"b": 1, "c": 0.0}, {"b": 2, "c": 0.5}]
+    cube = cube_of(240, design={"a": DESIGN["a"]}, rows=rows)
+    table = effects(cube, where="b == 1 + 2 * c").set_index("term")
+    assert table["df"].to_dict() == {"b, c": 1, "a": 2, "b, c × a": 2}
 
 
 @pytest.mark.parametrize(

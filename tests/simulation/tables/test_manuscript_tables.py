@@ -61,5 +61,6 @@ def test_a_word_table_has_spanning_headings(tmp_path):
     assert first[2] == "−1.33 ± 1.33"
     assert document.paragraphs[-1].text.startswith("Note. Performance of est")
     assert "--out tables.docx" in invoke(*words, "--format", "docx").err
+    assert "or name a format" in invoke(*words, "--out", tmp_path / "t.xlsx").err
     assert invoke(*words, "--out", tmp_path / "t.tex").code == 0
     assert (tmp_path / "t.tex").read_text() == invoke(*words, "--format", "latex").out

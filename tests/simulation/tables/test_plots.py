@@ -19,7 +19,7 @@ def run(tmp_path_factory):
     rng, cells = np.random.default_rng(0), [*product([10, 20, 40], ["flat", "steep"])][1:] * 60
     n, shape = zip(*cells, strict=True)
     spec = {
-        "design": {"n": [10, 20, 40], "shape": ["flat", "steep"]},
+        "design": {"n": [20, 40, 10], "shape": ["flat", "steep"]},
         "parameters": {"u": {"uniform": [0, 1]}},
         "labels": {"n": "Sample size", "a": ODD, "coverage": "Covered"},
         "tables": {"t": {"use": "performance", "of": "est", "se": "se", "truth": 0}},
@@ -79,6 +79,15 @@ def test_the_axis_can_group_the_table(run):
     both = run.plot(x=["u:2", "n"], by=[], select={"method": "c"})
     assert both.axes[0].lines[0].get_ydata().tolist() == table["bias"].tolist()
     assert both.axes[1].get_xlabel() == "Sample size"
+
+
+def test_listed_factors_share_the_axis_and_a_labelled_number_keeps_its_name(tmp_path):
+    spec = {"rows": [{"a": 1, "b": 2}, {"a": 3, "b": 4}], "design": {"k": [0, 1]}}
+    spec["labels"] = {"k": {"k": "Robust", "0": "no", "1": "yes"}}
+    cube = make_cube(spec=spec, a=[1, 3] * 4, b=[2, 4] * 4, k=[0, 0, 1, 1] * 2, y=np.arange(8.0))
+    figure = store(cube, tmp_path).plot()
+    assert [each.get_text() for each in figure.axes[0].get_xticklabels()] == ["1, 2", "3, 4"]
+    assert "Robust = no" in texts(figure)
 
 
 def test_a_zip_plot_has_all_methods_of_a_condition_on_one_scale(run):

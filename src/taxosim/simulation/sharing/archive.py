@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,12 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import taxosim
 from taxosim.errors import InputError, printable
-from taxosim.options import shell_line
+from taxosim.options import named, shell_line
 from taxosim.pages.folder import replacing_file
 from taxosim.pages.formats import defuse
 from taxosim.pages.tables import Coverage
 from taxosim.simulation.batch import Failure, Incidents
-from taxosim.simulation.blocks.streams import BY_NUMBER
 from taxosim.simulation.report.page import report
 from taxosim.simulation.runs import Run, as_run
 from taxosim.simulation.sharing.columns import Long
@@ -32,9 +32,12 @@ from taxosim.simulation.store.metadata import conform
 from taxosim.simulation.store.verification import begun_chunks, read_chunk
 from taxosim.simulation.store.writer import write_chunk
 from taxosim.simulation.usercode.library import INSTALLED
+from taxosim.text import first_few
 
 
-def archive(run: Run | str | PathLike[str], path: str | PathLike[str]) -> Path:
+def archive(
+    run: Run | str | PathLike[str], path: str | PathLike[str], *, allow_paths: bool = False
+) -> Path:
     """Write one zip file for OSF, Zenodo or a colleague.
 
     It has the spec, code and data files, the results as a cube and as CSV, the report, the methods
@@ -47,6 +50,8 @@ def archive(run: Run | str | PathLike[str], path: str | PathLike[str]) -> Path:
         The run, or its folder.
     path : str or path
         The file, which must end in ``.zip``. ``taxosim.open`` reads it as it does a run's folder.
+    allow_paths : bool, default False
+        Go on although a path of your machine cannot be taken out, as in a factor's levels.
 
     Returns
     -------
@@ -61,6 +66,11 @@ def archive(run: Run | str | PathLike[str], path: str | PathLike[str]) -> Path:
         raise InputError(f"{path}: an archive's file must end in .zip")
     manifest = (run := as_run(run)).manifest
     study = study_files(run.folder, manifest)
+    if not allow_paths and (found := [*_with_paths(run.folder, manifest, study)]):
+        raise InputError(
+            f"Paths of this machine would stay in {first_few(dict.fromkeys(found), 5)}. Give them "
+            f"from the spec's folder and run it again, or accept them with {named('allow_paths')}."
+        )
     with replacing_file(path) as file, tempfile.TemporaryDirectory(dir=file.parent) as name:
         root = Path(name)
         _copy_run(run.folder, manifest, Folder(root / "run"), study)
@@ -86,6 +96,15 @@ def archive(run: Run | str | PathLike[str], path: str | PathLike[str]) -> Path:
     for note in notes:
         print(printable(f"taxosim: {note}"), file=sys.stderr)
     return Path(path)
+
+
+def _with_paths(folder: Folder, manifest: Manifest, study: StudyFiles) -> Iterator[str]:
+    yield from (name for name, x in study.files.items() if study.scrubber.finds(name, x))
+    texts = [variable.name for variable in manifest.variables if variable.dtype == "str"]
+    for index in begun_chunks(folder, manifest) if texts else ():
+        values = read_chunk(folder, manifest, index)[1].values
+        contents = {name: "\n".join(set(values[name].flat)).encode() for name in texts}
+        yield from (f"the values of {x}" for x in texts if study.scrubber.finds("", contents[x]))
 
 
 def _copy_run(folder: Folder, manifest: Manifest, copy: Folder, study: StudyFiles) -> None:
@@ -122,8 +141,14 @@ def _instructions(run: Run, study: StudyFiles, coverage: Coverage) -> str:
             present=taxosim.__version__,
             command=shell_line(words),
             back=back,
-            old_streams=manifest.fingerprint.get("streams") == str(BY_NUMBER),
-            modules=INSTALLED * any(name.startswith(f"{INSTALLED}/") for name in manifest.sources),
+            varying=[
+                x
+                for key in manifest.unrepeatable
+                for x in manifest.outputs.get(key, key.split(".")[-1:])
+            ],
+            modules=INSTALLED
+            if any(x.startswith(f"{INSTALLED}/") for x in manifest.sources)
+            else "",
             notes=[*study.notes, *caveats(manifest)],
             amendments=manifest.amendments,
         )

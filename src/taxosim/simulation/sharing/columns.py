@@ -94,8 +94,8 @@ class Long:
         variables = {v.name: v for v in manifest.variables}
         own = {key: [variables[name] for name in manifest.outputs[key]] for key in keys}
         dims = {dim: x for each in own.values() for v in each for dim, x in v.dims.items()}
-        for dim in (dim for dim in down or () if dim not in dims):
-            raise InputError(f"{named('method')}: {unknown('dimension', dim, dims)}")
+        if wrong := [dim for dim in down or () if dim not in dims]:
+            raise InputError(f"{named('method')}: {unknown('dimension', wrong[0], dims)}")
         shared = (v for v in manifest.variables if not any(v in each for each in own.values()))
         self._shared = {name: x for v in shared for name, x in _across(v, v.name, {}).items()}
         prefixes = {entry.key: entry.prefix for entry in entries_of(manifest.spec)}
@@ -194,21 +194,21 @@ class Long:
             text if speaks_for_itself(text) or dim == METHOD else f"{dim} = {text}"
             for dim, text in texts
         )
-        return ": ".join(
-            filter(None, [step_name(method.key) * (self._several or not labels), labels])
-        )
+        name = step_name(method.key)
+        return f"{name}: {labels}" if labels and self._several else labels or name
 
 
 def _methods(
     key: str, outputs: Sequence[Output], prefix: str, down: Sequence[str] | None, taken: set[str]
 ) -> Iterator[_Method]:
     """Without the analysis's prefix or name before them, methods' outputs share their columns."""
-    timed = [v for v in outputs if v.name != prefix + SECONDS.name] or outputs
+    proper = [v for v in outputs if v.name != prefix + SECONDS.name] or outputs
     own = f"{step_name(key)}_"
-    prefix = prefix or own * all(v.name.startswith(own) for v in timed)
+    if not prefix and all(v.name.startswith(own) for v in proper):
+        prefix = own
     dims = {dim: labels for v in outputs for dim, labels in v.dims.items()}
     if down is None:
-        down = [dim for dim in dims if dim == METHOD or all(dim in v.dims for v in timed)]
+        down = [dim for dim in dims if dim == METHOD or all(dim in v.dims for v in proper)]
     dims = {dim: labels for dim, labels in dims.items() if dim in down}
     for chosen in product(*dims.values()):
         labels, columns = dict(zip(dims, chosen, strict=True)), dict[str, _Column]()

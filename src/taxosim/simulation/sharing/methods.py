@@ -1,8 +1,11 @@
 """A study's methods text, under the headings of ADEMP (Morris, White and Crowther, 2019)."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from os import PathLike
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -11,15 +14,18 @@ from taxosim.durations import format_duration
 from taxosim.errors import InputError, printable
 from taxosim.pages.tables import header, largest_errors, layout_of
 from taxosim.pages.words import Words
-from taxosim.simulation.batch import GENERATOR, SETUP, step_name
+from taxosim.simulation.batch import FAILED, GENERATOR, SETUP, step_name
 from taxosim.simulation.blocks.parsing import Entry, entries_of
 from taxosim.simulation.report.design import in_words
 from taxosim.simulation.runs import Run, as_run
 from taxosim.simulation.spec.design import Design, parse_design
 from taxosim.simulation.spec.parameters import parse_parameters
+from taxosim.simulation.store.incidents import LOST
 from taxosim.simulation.store.manifest import Manifest
-from taxosim.simulation.tables.compute import checked_table, tabulate
+from taxosim.simulation.store.verification import check_chunks
+from taxosim.simulation.tables.compute import tabulate
 from taxosim.simulation.tables.source import Source
+from taxosim.simulation.tables.spec import parse_table
 from taxosim.simulation.tables.table import each_text, label_text
 from taxosim.text import counted, first_few, listed, one_line
 
@@ -61,7 +67,10 @@ def describe(run: Run | str | PathLike[str]) -> str:
             " ".join(_replications(manifest, source, design)),
         ],
         "Estimands": [" ".join(_estimands(source, words))],
-        "Methods": [*_methods(manifest, entries, words), " ".join(_failures(run.status()))],
+        "Methods": [
+            *_methods(manifest, entries, words),
+            " ".join(_failures(run.status(), _ungenerated(run, manifest))),
+        ],
         "Performance measures": [*_measures(source)],
         "Computation": [*_computation(manifest, run.provenance)],
     }
@@ -80,9 +89,7 @@ def _called(words: Words, name: str) -> str:
 def _block(entry: Entry, but: tuple[str, ...] = ()) -> str:
     place, _, name = entry.use.rpartition(":")
     text = f"the {'R' if place.lower().endswith('.r') else 'Python'} function {name}"
-    text += (
-        "" if place.endswith(".json") else f" in {place.replace(chr(92), '/').rpartition('/')[2]}"
-    )
+    text += "" if place.endswith(".json") else f" in {PureWindowsPath(place).name}"
     text = text if place else f"the installed block {name}"
     options = [f"{key} = {in_words(x)}" for key, x in entry.options.items() if key not in but]
     return f"{text} ({'; '.join(options)})" if options else text
@@ -144,15 +151,22 @@ def _replications(manifest: Manifest, source: Source, design: Design) -> Iterato
     each = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
     spread = f", {each} in each condition" if cells > 1 else ""
     yield f"In all, {counted(coverage.computed, 'data set')} were computed{spread}."
+    if design.paired:
+        draws = np.unique(source.draws[source.cube["status"].to_numpy() != 0]).size
+        yield f"They came from {counted(draws, 'independent set')} of random numbers."
     if manifest.shard.count > 1:
         yield f"[Author: this run is only {manifest.shard} of the study.]"
     if coverage.pending:
         yield f"[Author: the run is unfinished; {coverage.target:,} were planned.]"
     if goals := [*{goal: None for leg in manifest.legs for goal in leg.until}]:
-        yield (
-            f"Replications were added with the goal {listed(goals)}, where a measure's number is "
-            "its Monte Carlo standard error in every row."
+        aims = (goal.rpartition("=") for goal in goals)
+        texts = (
+            f"{number} usable data sets"
+            if name.endswith("samples")
+            else f"a Monte Carlo error of at most {number} for {name}"
+            for name, _, number in aims
         )
+        yield f"Replications were added with the goal of {listed(texts)} in every row."
     else:
         yield "[Author: say why this many replications were chosen.]"
 
@@ -160,7 +174,7 @@ def _replications(manifest: Manifest, source: Source, design: Design) -> Iterato
 def _estimands(source: Source, words: Words) -> Iterator[str]:
     found: dict[str, dict[str, None]] = {}
     for name, declared in source.spec.get("tables", {}).items():
-        table = checked_table(source, name, declared)
+        table = parse_table(name, declared, source.variables)
         if (truth := getattr(table, "truth", None)) is not None:
             text = each_text(truth, lambda x: _called(words, label_text(x)))
             found.setdefault(text, {}).update(dict.fromkeys(table.subject_names()))
@@ -189,29 +203,50 @@ def _methods(manifest: Manifest, entries: Mapping[str, Entry], words: Words) -> 
     yield "[Author: describe and cite each method.]"
 
 
-def _failures(status: Mapping[str, Any]) -> Iterator[str]:
-    def causes(entries: list[dict[str, Any]]) -> str:
-        texts = (
-            f"“{textwrap.shorten(entry['cause'], 200)}” in {entry['count']:,}" for entry in entries
-        )
+def _ungenerated(run: Run, manifest: Manifest) -> Counter[tuple[str, str]]:
+    """The samples whose generator failed, by cause, for itself and each analysis that it failed."""
+    found = Counter[tuple[str, str]]()
+    for state in check_chunks(run.folder, manifest) if manifest.format_version > 1 else ():
+        if (rows := np.flatnonzero(state.status[:, 0] == FAILED)).size:
+            failures, samples = (
+                manifest.read_incidents(run.folder, state.index).failures,
+                manifest.samples_of(state.index),
+            )
+            for row in rows:
+                cause = failures.get((samples[row], GENERATOR), LOST).cause
+                found.update(
+                    (key, cause) for key in compress(manifest.steps, state.status[row] == FAILED)
+                )
+    return found
+
+
+def _failures(status: Mapping[str, Any], ungenerated: Counter[tuple[str, str]]) -> Iterator[str]:
+    def causes(counts: Counter[str]) -> str:
+        texts = (f"“{textwrap.shorten(x, 200)}” in {count:,}" for x, count in counts.most_common())
         return first_few(texts, _MOST_CAUSES, "; ")
 
+    def tallied(entries: list[dict[str, Any]]) -> Counter[str]:
+        return Counter({entry["cause"]: entry["count"] for entry in entries})
+
+    def without_data(step: str) -> Counter[str]:
+        return Counter({cause: count for (key, cause), count in ungenerated.items() if key == step})
+
+    if lost := without_data(GENERATOR):
+        yield f"The generator failed in {counted(lost.total(), 'replication')}: {causes(lost)}."
     for name, own in status["analyses"].items():
-        tried = own["done"] + own["failed"]
-        if own["failed"]:
-            share = f"of {counted(tried, 'data set')} ({100 * own['failed'] / tried:.3g}%)"
-            yield f"{name} failed in {own['failed']:,} {share}: {causes(own['failures'])}."
+        lost = without_data(f"analysis.{name}")
+        if failed := own["failed"] - lost.total():
+            tried = own["done"] + failed
+            share = f"of {counted(tried, 'data set')} ({100 * failed / tried:.3g}%)"
+            yield f"{name} failed in {failed:,} {share}: {causes(tallied(own['failures']) - lost)}."
         if own.get("skipped"):
             yield f"{name} did not apply to {counted(own['skipped'], 'data set')}."
     if any(own["failed"] for own in status["analyses"].values()) or status["failed"]:
-        yield (
-            "No failed data set was replaced or imputed. The tables leave a failure out of its own "
-            "method's results, and count it."
-        )
+        yield "No failed result was replaced or imputed. The tables leave it out, and count it."
     else:
         yield "No analysis ended in an error."
     if status["warnings"]:
-        yield f"There were warnings: {causes(status['warnings'])}."
+        yield f"There were warnings: {causes(tallied(status['warnings']))}."
         yield "Results with a warning count, unless a table's filter says otherwise."
 
 
@@ -225,13 +260,16 @@ def _measures(source: Source) -> Iterator[str]:
         layout = layout_of(frame)
         measures = listed(header(each, "", layout.words) for each in layout.statistics)
         errors = {x: frame[f"{x}_mcse"] for x in layout.statistics if f"{x}_mcse" in frame}
-        lost = {"undefined": "undefined or impossible values", "excluded": "its filter"}
+        lost = {
+            "undefined": "undefined or impossible values",
+            "excluded": "the table's restrictions",
+        }
         counts = [
             f"up to {frame[x].max():,} for {why}"
             for x, why in lost.items()
             if x in frame and frame[x].any()
         ]
-        having = f", having lost {listed(counts)}" * bool(counts)
+        having = f", having lost {listed(counts)}" if counts else ""
         rows = " to ".join(
             f"{n:,}" for n in sorted({frame["samples"].min(), frame["samples"].max()})
         )

@@ -9,10 +9,10 @@ import re
 import socket
 from collections.abc import Mapping
 from itertools import pairwise
-from pathlib import Path, PurePath, PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
-_FOLDERS = r"(?<![\w.:/\\)\]])(?:[A-Za-z]:|~)?(?:[/\\]+[^\s/\\'\"`:,;()<>]+)+[/\\]+(?=[\w.])"
+_FOLDERS = r"(?<![\w.:/\\)\]])(?:[A-Za-z]:|~)?(?:[/\\]+(?!\s)[^/\\'\"`:;<>]+)+[/\\]+(?=[\w.])"
 """Those of a full path, in running text."""
 _NOBODY = {"root", "localhost", ""}
 
@@ -21,10 +21,10 @@ class Scrubber:
     """``places`` has, for some of the author's folders, the one that stands for it."""
 
     def __init__(self, places: Mapping[str, str]) -> None:
-        known = {str(Path.home()): "~", **places}
+        self._private = [x for x in (str(Path.home()), *places) if PureWindowsPath(x).name]
         self._places = {
             spelling: other
-            for folder, other in known.items()
+            for folder, other in places.items()
             if PureWindowsPath(folder).name
             for spelling in (folder, folder.replace("\\", "/"), folder.replace("\\", "\\\\"))
         }
@@ -46,9 +46,21 @@ class Scrubber:
             return {self.paths(key): self.paths(each) for key, each in value.items()}
         return [*map(self.paths, value)] if isinstance(value, list | tuple) else value
 
+    def finds(self, name: str, content: bytes) -> bool:
+        """Whether a file still has the author's home or one of the known folders."""
+        if name.endswith(".pickle.txt"):  # A Path is pickled as its parts.
+            steps = pickletools.genops(base64.b64decode(content))
+            content = "/".join(x for _, x, _ in steps if isinstance(x, str)).encode(
+                errors="replace"
+            )
+        parts = (PureWindowsPath(folder).parts[1:] for folder in self._private)
+        spellings = (r"[/\\]+" + r"[/\\]+".join(map(re.escape, own)) for own in parts)
+        pattern = rf"(?<![\w.])({'|'.join(spellings) or '(?!)'})(?![\w.-])"
+        return bool(re.search(pattern.encode(), content))
+
     def message(self, text: str) -> str:
         """Of any path, only the file's name stays."""
-        return self._names.sub("[name]", re.sub(_FOLDERS, "", self.paths(text)))
+        return self._names.sub("[name]", re.sub(_FOLDERS, "", text))
 
     def source(self, name: str, text: str) -> str:
         """A file of code, or a function that was frozen from a script."""
@@ -73,8 +85,3 @@ class Scrubber:
             elif code and code.name != "FRAME":
                 parts.append(content[start:end])
         return base64.b64encode(b"".join(parts)).decode()
-
-
-def is_within(path: str) -> bool:
-    """Whether a relative path stays inside its folder, on every system."""
-    return not (PureWindowsPath(path).anchor or ".." in PurePath(path.replace("\\", "/")).parts)

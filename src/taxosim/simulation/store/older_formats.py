@@ -46,7 +46,8 @@ class Format1(Format2):
             for key, names in document["fingerprint"].items()
             if (found := re.fullmatch(f"{_STEP}outputs", key))
         }
-        return cls(**document | {"outputs": outputs, "requested": document["spec"]["samples"]})
+        document.update(outputs=outputs, requested=document["spec"]["samples"])
+        return cls(**document)
 
     @property
     def coordinate_chunks(self) -> range:

@@ -1,5 +1,6 @@
 """A run within a zip file. It is read in place, so nothing in it is ever written anywhere."""
 
+import re
 import zipfile
 import zlib
 from collections import defaultdict
@@ -19,6 +20,11 @@ _MAX_BYTES = 1 << 30
 def folder_at(path: Path) -> Folder:
     """For reading: a run's folder, or its archive."""
     return Zipped(path) if path.is_file() else Folder(path)
+
+
+def is_within(path: str) -> bool:
+    """Whether a path stays inside its folder, on every system."""
+    return not (PureWindowsPath(path).anchor or ".." in PureWindowsPath(path).parts)
 
 
 @dataclass(frozen=True)
@@ -60,18 +66,13 @@ class Zipped(Folder):
         """By folder and name."""
         members = {each.filename: each for each in self._file.infolist() if not each.is_dir()}
         for name in members:
-            if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
+            if not is_within(name):
                 raise InputError(
                     f"{self.path} has a file that leads out of it ({name!r}). Do not unpack it."
                 )
-        roots = [
-            name.removesuffix(MANIFEST) for name in members if f"/{name}".endswith(f"/{MANIFEST}")
-        ]
-        roots = [root for root in roots if f"{root}cube.zarr/zarr.json" in members]
-        if (
-            len(roots := [x for x in roots if x.count("/") == min(r.count("/") for r in roots)])
-            != 1
-        ):
+        groups = (re.fullmatch(r"(.*/|)cube\.zarr/zarr\.json", name) for name in members)
+        roots = [x[1] for x in groups if x and x[1] + MANIFEST in members and "/study/" not in x[1]]
+        if len(roots) != 1:
             raise InputError(f"{self.path} holds {len(roots)} runs. An archive has one.")
         found: dict[Path, dict[str, zipfile.ZipInfo]] = defaultdict(dict)
         for name, member in members.items():

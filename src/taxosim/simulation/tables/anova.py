@@ -22,6 +22,8 @@ class Fit(NamedTuple):
     coefficients: Floats
     rank: int
     explained: float
+    chance: float
+    """The sum of squares that it would explain of noise alone, once ``learn_noise`` is called."""
 
 
 class LinearModel:
@@ -45,6 +47,7 @@ class LinearModel:
                     "fewer factors, or bin them as in n:4"
                 )
             self._columns[term] = np.arange(width - count, width)
+        self._noise: Floats | float = 0.0
         counts, sums = np.bincount(self._cells), np.bincount(self._cells, y)
         self._blocks, self._products, self._sums = [], np.zeros((width, width)), np.zeros(width)
         for start in range(0, examples.size, _BLOCK):
@@ -64,6 +67,17 @@ class LinearModel:
             self._products += (block.T @ block.multiply(counts[rows, None])).toarray()
             self._sums += block.T @ sums[rows]
 
+    def learn_noise(self, residuals: Floats, df: float, draws: NDArray[np.intp] | None) -> None:
+        """Where values of one draw go together, their covariances count, as in a sandwich."""
+        from scipy import sparse
+
+        self._noise = float(residuals @ residuals) / df
+        if draws is not None:
+            scores = sparse.csr_array((residuals, (draws, self._cells))) @ sparse.vstack(
+                self._blocks
+            )
+            self._noise = (scores.T @ scores).toarray() * residuals.size / df
+
     def fit(self, terms: Sequence[Term]) -> Fit:
         """Pivoting leaves out the columns that empty cells or confounding make redundant."""
         from scipy.linalg import cho_solve, lapack
@@ -74,9 +88,14 @@ class LinearModel:
         scaled = self._products[np.ix_(columns, columns)] * scale * scale[:, None]
         factor, order, rank, _ = lapack.dpstrf(scaled, tol=1e-10)
         kept, coefficients = order[:rank] - 1, np.zeros_like(self._sums)
-        solved = cho_solve((factor[:rank, :rank], False), self._sums[columns[kept]] * scale[kept])
-        coefficients[columns[kept]] = solved * scale[kept]
-        return Fit(coefficients, int(rank), float(coefficients @ self._sums))
+        root, columns, scale = (factor[:rank, :rank], False), columns[kept], scale[kept]
+        coefficients[columns] = cho_solve(root, self._sums[columns] * scale) * scale
+        if isinstance(self._noise, float):
+            chance = self._noise * rank
+        else:
+            noise = self._noise[np.ix_(columns, columns)] * scale * scale[:, None]
+            chance = cho_solve(root, noise, check_finite=False).trace()
+        return Fit(coefficients, int(rank), float(coefficients @ self._sums), float(chance))
 
     def fitted(self, fit: Fit) -> Floats:
         """For each sample."""

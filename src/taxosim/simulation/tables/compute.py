@@ -14,7 +14,7 @@ from taxosim.pages.tables import Layout, layout_of
 from taxosim.pages.wide import name_columns, spread
 from taxosim.simulation.tables.estimates import Estimate
 from taxosim.simulation.tables.grouping import parse_grouping
-from taxosim.simulation.tables.lines import RARE, Key, lines_of, words_for
+from taxosim.simulation.tables.lines import RARE, Key, among, lines_of, words_for
 from taxosim.simulation.tables.naming import require
 from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.spec import check_baseline, parse_table
@@ -55,10 +55,7 @@ def tabulate(
     counts = counts.drop(columns=[x for x in RARE if not counts[x].any()])
     statistics = pd.DataFrame(_statistics(line.row, units) for line in lines)
     keyed = [line.keys for line in lines]
-    asked = [parse_grouping(text).name for text in table.columns if wide]
-    asked = [f"by_{key}" if f"by_{key}" in keyed[0] else key for key in asked]
-    # A dimension of which one label is selected is no key, and leaves nothing to spread.
-    across = [key for key in dict.fromkeys(asked) if key in keyed[0]]
+    across = among((parse_grouping(text).name for text in table.columns if wide), keyed[0])
     down = [key for key in keyed[0] if key not in across]
     order = sorted(
         range(len(lines)),

@@ -1,6 +1,6 @@
 """The rows of a table with their keys, from which its frame and its figures are made."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -42,7 +42,18 @@ class Line:
 
 
 def words_for(source: Source, table: Table) -> Words:
-    return Words.of(source.spec.get("labels", {}), table.labels)
+    """The levels that get a column each lend it their words."""
+    words = Words.of(source.spec.get("labels", {}), table.labels)
+    variable = table.series(source.variables)[0].inputs.get(table.columns_from or "")
+    own = {x: text for (scope, x), text in words.by_scope.items() if scope == variable}
+    columns = {("", f"{stem}_{x}"): own[x] for x in own for stem in ("share", "correct")}
+    return Words({**columns, **words.by_scope})
+
+
+def among(names: Iterable[str], keys: Collection[str]) -> list[str]:
+    """The keys of these names. A dimension of which one label is selected has none."""
+    found = (f"by_{name}" if f"by_{name}" in keys else name for name in names)
+    return [key for key in dict.fromkeys(found) if key in keys]
 
 
 def lines_of(

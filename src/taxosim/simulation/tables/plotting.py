@@ -1,5 +1,6 @@
 """``Run.plot`` and the command ``plot``."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -24,14 +25,14 @@ def plot(
     out: str | PathLike[str] | None,
 ) -> Figure:
     """See ``Run.plot``."""
-    if choice.kind not in KINDS:
+    if choice.kind and choice.kind not in KINDS:
         raise InputError(f"{named('kind')}: {unknown('kind of figure', choice.kind, KINDS)}")
     if choice.width is not None and not 50 <= choice.width <= 1000:
         raise InputError(f"{named('width')} is in millimetres, from 50 to 1000")
     table = checked_table(source, *requested(source, source.spec.get("tables"), name, request))
     if out is not None:
         format_of(Path(out))
-    figure = draw(source, table, choice)
+    figure = draw(source, table, replace(choice, kind=choice.kind or table.figure))
     if out is not None:
         with replacing_file(out) as file:
             save_figure(figure, file, exact=True)

@@ -147,7 +147,17 @@ class Conditions:
                 labels = pd.Index([series.labels[grouping.name] for series, _ in self.pooled])
                 codes = np.repeat(labels.factorize()[0], [count for _, count in self.pooled])
             found[grouping.name] = combined([codes])[0]
+        if source.listed[1:] and not texts:  # They are not crossed, and so count as one.
+            together = combined([found.pop(name) for name in source.listed])[0]
+            found = {", ".join(source.listed): together, **found}
         return {name: codes for name, codes in found.items() if codes.any()}
+
+    def draws(self) -> Positions | None:
+        """The entries' random draws, numbered from 0. None if each has its own."""
+        if not (self.pooled[1:] or self.source.spec.get("paired")):
+            return None
+        draws, examples = combined([self.source.draws[self.samples]])
+        return draws if examples.size < draws.size else None
 
     def cells(self) -> Positions:
         """The entries' cells of the design, numbered from 0."""

@@ -50,6 +50,8 @@ class Source:
         self.factors: dict[str, list[Label]] = {
             name: list(map(label_of, design[name])) for name in design if name in self.variables
         }
+        self.listed = [name for row in self.spec.get("rows", [])[:1] for name in row]
+        """The factors of the spec's ``rows``."""
         self.parameters = [n for n in self.spec.get("parameters", {}) if n in self.variables]
         self.conditions = [*self.factors, *self.parameters]
         self.outputs = [n for n in self.variables if n not in self.conditions]

@@ -98,7 +98,8 @@ def check_labels(key: str, labels: Labels, variables: Variables) -> None:
     known = [*variables, *dimensions(variables.values()), RESULT, WARNED, *own]
     for name in (name for name, words in labels.items() if isinstance(words, dict)):
         if name not in known:
-            quotes = ' Quote a key with a decimal point: "0.5" = ...' * name.lstrip("-").isdigit()
+            is_number = name.lstrip("-").isdigit()
+            quotes = ' Quote a key with a decimal point: "0.5" = ...' if is_number else ""
             raise InputError(f"{key}: {unknown('variable', name, known)}.{quotes}")
 
 

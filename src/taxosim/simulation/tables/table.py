@@ -139,6 +139,10 @@ class Table(BaseModel):
     """Whether a table without ``by`` is grouped by the study's factors, and not pooled."""
     row_keys: ClassVar[tuple[str, ...]] = ()
     """The key columns that its rows add."""
+    apart: ClassVar[tuple[str, ...]] = ()
+    """Those of them whose rows are different quantities, and so get panels of their own."""
+    figure: ClassVar[str] = "lines"
+    """The kind of figure that ``plot`` draws by default."""
 
     use: str
     title: str = ""

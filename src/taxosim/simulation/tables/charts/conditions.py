@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from taxosim.pages.figures import GREY, style_of
 from taxosim.pages.tables import Layout, largest_errors
-from taxosim.simulation.tables.charts.arrangement import ALONG, Arrangement, Levels, Panel
+from taxosim.simulation.tables.charts.arrangement import ALONG, Arrangement, Levels
+from taxosim.simulation.tables.charts.grid import Panel, grid
 from taxosim.simulation.tables.charts.labels import LETTERS, entry, legend_of, mark, wrapped
 from taxosim.simulation.tables.estimates import REACH, Floats
 from taxosim.text import first_few
@@ -21,7 +22,7 @@ _MOST_TICKS = 12
 
 
 def lines(shown: Arrangement) -> tuple[Figure, str]:
-    figure, panels, room = shown.grid(2.1 if len(shown.choice.measures) < 3 else 1.6, sharey=True)
+    figure, panels, room = grid(shown, 2.1 if len(shown.choice.measures) < 3 else 1.6, sharey=True)
     along = ALONG in shown.choice.panels
     for panel, places, values, errors in _values(shown, panels):
         keys = [str(panel.levels[-1].label)] if along else shown.choice.x
@@ -37,13 +38,14 @@ def lines(shown: Arrangement) -> tuple[Figure, str]:
         if along:
             panel.axes.set_xlabel(wrapped(shown.name(keys[0]), room))
     _label(shown, figure, panels, "" if along else _names(shown, shown.choice.x))
-    return figure, f"Bars {_INTERVALS}{' Each panel pools the variables of the others.' * along}"
+    pooled = " Each panel pools the variables of the others." if along else ""
+    return figure, f"Bars {_INTERVALS}{pooled}"
 
 
 def lollipop(shown: Arrangement) -> tuple[Figure, str]:
     choice = shown.choice
     marks = len(shown.levels(choice.x)) * (len(shown.levels(choice.colour)) + 0.6)
-    figure, panels, room = shown.grid(0.9 + 0.1 * marks, sharex=True)
+    figure, panels, room = grid(shown, 0.9 + 0.1 * marks, sharex=True)
     for panel, places, values, errors in _values(shown, panels):
         axes, y, ideal = panel.axes, np.arange(len(places)), shown.table.ideal(panel.measure)
         size = float(
@@ -77,7 +79,7 @@ def nested(shown: Arrangement) -> tuple[Figure, str]:
     """All conditions along one axis, the last variable changing fastest."""
     keys = shown.choice.x
     height = 2.2 if len(shown.choice.measures) < 3 else 1.3
-    figure, panels, room = shown.grid(height, below=0.3 * len(keys) + 0.05, across=(), sharey=True)
+    figure, panels, room = grid(shown, height, below=0.3 * len(keys) + 0.05, across=(), sharey=True)
     for panel, places, values, errors in _values(shown, panels):
         edges = np.repeat(np.arange(len(places) + 1), 2)[1:-1]
         for at, offset in enumerate(_offsets(len(values), 0.8)):
@@ -118,7 +120,7 @@ def _loops(shown: Arrangement, axes: Axes, room: float) -> None:
 def heat(shown: Arrangement) -> tuple[Figure, str]:
     """The shades go one way only, so that they read in grey."""
     choice, rows = shown.choice, shown.levels(shown.choice.colour)
-    figure, panels, room = shown.grid(0.9 + 0.24 * len(rows))
+    figure, panels, room = grid(shown, 0.9 + 0.24 * len(rows))
     drawn, largest = list(_values(shown, panels)), {}
     for measure in choice.measures:
         own = [each for each in drawn if each[0].measure == measure]
@@ -191,7 +193,7 @@ def heat(shown: Arrangement) -> tuple[Figure, str]:
             bar.ax.axvline(ideal, color="black", linewidth=1, linestyle=":")
     figure.supxlabel(_names(shown, choice.x))
     figure.supylabel(_names(shown, choice.colour))
-    units = {m: "%" * shown.heading(m).endswith("%") for m in largest}
+    units = {measure: shown.unit(measure) for measure in largest}
     return figure, largest_errors(largest, Layout(statistics=units, words=shown.words))
 
 
@@ -232,7 +234,11 @@ def _positions(
     """Levels are evenly spaced, unless they are too many numbers to name each."""
     labels = [level.label for levels in places for level in levels]
     numbers = np.array([np.nan if isinstance(x, str) else x for x in labels], dtype=float)
-    if len(places) > _MOST_TICKS and np.isfinite(numbers).all() and (np.diff(numbers) > 0).all():
+    if (
+        len(places) == numbers.size > _MOST_TICKS
+        and np.isfinite(numbers).all()
+        and (np.diff(numbers) > 0).all()
+    ):
         panel.axes.tick_params(labelbottom=labelled)
         return numbers
     _ticks(
@@ -269,8 +275,7 @@ def _label(shown: Arrangement, figure: Figure, panels: Sequence[Panel], below: s
         heading, (low, high) = shown.heading(panel.measure), panel.axes.get_ylim()
         if not alone:
             panel.axes.set_ylabel(wrapped(heading, 0.75 * figure.get_figheight() / len(lefts)))
-        shares = ("correct", "coverage", "bias_eliminated", "rejection", "share", "usable")
-        if panel.measure.startswith(shares) and "difference" not in panel.measure:
+        if shown.unit(panel.measure) == "%" and shown.table.ideal(panel.measure) != 0:
             panel.axes.set_ylim(max(low, -(high - low) / 30), min(high, 100 + (high - low) / 30))
     if alone:
         figure.supylabel(heading)

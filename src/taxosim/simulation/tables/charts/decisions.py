@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from taxosim.pages.figures import COLORS, panels, style_of
+from taxosim.pages.tables import header
 from taxosim.simulation.tables.charts.labels import (
     add_legend,
     entry,
@@ -108,7 +109,7 @@ def outcomes(source: Source, table: Table) -> Iterator[Chart]:
     left = np.zeros(len(rows))
     for column in columns if table.columns_from else _DECISIONS:
         widths = np.nan_to_num([row.estimate(column).value for _, row in rows])
-        label, color = words.within(column.removeprefix("share_")), _DECISIONS.get(column)
+        label, color = header(column, "", words), _DECISIONS.get(column)
         axes.barh(range(len(rows)), widths, left=left, label=entry(label), color=color)
         left += widths
     axes.set_yticks(range(len(rows)), [name for name, _ in rows])

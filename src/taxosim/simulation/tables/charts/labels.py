@@ -1,5 +1,6 @@
 """The naming, legends and thinning that all figures share."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +29,9 @@ def scope(table: Table) -> str:
 
 def level_name(words: Words, name: str, label: Label) -> str:
     text = words.level(name, label_text(label))
-    return text if speaks_for_itself(text) or name == RESULT else f"{words.name(name)} = {text}"
+    if speaks_for_itself(label_text(label)) or name == RESULT:
+        return text
+    return f"{words.name(name)} = {text}"
 
 
 def series_name(series: Series, table: Table, words: Words) -> str:
@@ -55,7 +58,7 @@ def first_parts(source: Source, table: Table, most: int) -> tuple[list[Part], st
         shown += [part] if part.used.size and len(shown) < most else []
     which = "first" if len(shown) == most else "usable"
     note = f" Only the {which} {len(shown)} of the table's {count:,} rows are shown."
-    return shown, note * (len(shown) < count)
+    return shown, note if len(shown) < count else ""
 
 
 def wrapped(text: str, inches: float) -> str:
@@ -89,7 +92,8 @@ def legend_of(figure: Figure, texts: Sequence[str], looks: Sequence[dict[str, An
     """Above all panels, in as few even rows as fit."""
     texts = [wrapped(text, figure.get_figwidth() - 0.7) for text in texts]
     fitting = max(int(LETTERS * figure.get_figwidth()) // (max(map(len, texts)) + 7), 1)
-    columns = -(-len(texts) // -(-len(texts) // fitting))
+    rows = math.ceil(len(texts) / fitting)
+    columns = math.ceil(len(texts) / rows)
     handles = [Line2D([], [], **look) for look in looks]
     figure.legend(
         handles,

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from taxosim.errors import InputError
 from taxosim.pages.figures import journal_style
 from taxosim.simulation.tables.charts import conditions, zips
-from taxosim.simulation.tables.charts.arrangement import ALONG, PAGE_MM, Choice, arrange
+from taxosim.simulation.tables.charts.arrangement import ALONG, Choice, arrange
+from taxosim.simulation.tables.charts.grid import PAGE_MM
 from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.table import Chart, Table
 from taxosim.text import counted, listed
@@ -40,7 +41,9 @@ def along_parameters(source: Source, table: Table, measure: str, title: str) -> 
     if drawn := source.drawn():
         pooled = table.model_copy(update={"by": [], "columns": []})
         title = f"{title} along each drawn parameter"
-        yield from for_report(source, pooled, "parameters", title, measures=[measure], x=drawn)
+        yield from for_report(
+            source, pooled, "parameters", title, kind="lines", measures=[measure], x=drawn
+        )
 
 
 @journal_style()
@@ -64,15 +67,15 @@ def draw(source: Source, table: Table, choice: Choice) -> Figure:
         for x in shown.lines
     )
     headings = listed(map(shown.heading, choice.measures))
-    sentences = [
-        f"{headings}{f' ({same})' if same else ''}.",
-        *table.showing(choice.measures).caption(),
-        remark,
-        "The dotted line is the nominal or ideal value."
-        * any(table.ideal(m) is not None for m in choice.measures),
-        "Failed and undefined results are left out; the table counts them." * bool(lost),
-        f"Blank, for want of a value: {counted(blank, 'row')} of the table." * bool(blank),
-        str(source.coverage) * bool(source.coverage.pending),
-    ]
+    sentences = [f"{headings} ({same})." if same else f"{headings}."]
+    sentences += [*table.showing(choice.measures).caption(), remark]
+    if any(table.ideal(measure) is not None for measure in choice.measures):
+        sentences.append("The dotted line is the nominal or ideal value.")
+    if lost:
+        sentences.append("Failed and undefined results are left out; the table counts them.")
+    if blank:
+        sentences.append(f"Blank, for want of a value: {counted(blank, 'row')} of the table.")
+    if source.coverage.pending:
+        sentences.append(str(source.coverage))
     figure.set_label(" ".join(filter(None, sentences)))
     return figure

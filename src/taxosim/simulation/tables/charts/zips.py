@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from taxosim.pages.tables import with_error
 from taxosim.simulation.tables.charts.arrangement import Arrangement, Levels
+from taxosim.simulation.tables.charts.grid import grid
 from taxosim.simulation.tables.charts.labels import legend_of, mark
 from taxosim.simulation.tables.estimates import Floats
 
@@ -26,7 +27,7 @@ def zips(shown: Arrangement) -> tuple[Figure, str]:
     lines = {shown.of(x, [*keys, *methods]): x for x in shown.lines if shown.of(x, keys) in kept}
     choice = replace(shown.choice, panels=[*keys, *methods], colour=[])
     shown = replace(shown, lines=list(lines.values()), choice=choice)
-    figure, panels, room = shown.grid(1.8, across=methods or None, sharey=True)
+    figure, panels, room = grid(shown, 1.8, across=methods or None, sharey=True)
     for axes, levels, *_ in panels:
         beside = [x.detail for own, x in lines.items() if own[: len(keys)] == levels[: len(keys)]]
         sizes = np.abs(np.hstack(beside)).ravel()
@@ -48,15 +49,14 @@ def zips(shown: Arrangement) -> tuple[Figure, str]:
         axes.set_xticks(ticks := [-tick, 0, tick] if room > 1 else [-tick, tick])
         axes.set_xticklabels([f"{each:g}".replace("-", "−") for each in ticks])
     some = f"{len(kept)} of {len(conditions):,} conditions" if len(kept) < len(conditions) else ""
-    figure.supxlabel("interval − true value" + f" ({some})" * bool(some))
+    figure.supxlabel(f"interval − true value ({some})" if some else "interval − true value")
     figure.supylabel("centile of the distance from the truth")
     legend_of(figure, list(_LOOKS), [{"color": color, "linewidth": 4} for color in _LOOKS.values()])
     return figure, (
         "Each line is a sample's interval, ranked by the distance of its middle from the truth "
         f"in half-widths; at most {INTERVALS_DRAWN} evenly spaced ranks are drawn, and the longest "
         "may pass the edge. The numbers are the coverage in percent, ± its Monte Carlo error."
-        + f" Only {some} are shown, chosen by their levels alone."
-        * bool(some)
+        + (f" Only {some} are shown, chosen by their levels alone." if some else "")
     )
 
 

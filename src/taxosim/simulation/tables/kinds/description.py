@@ -57,7 +57,7 @@ class Summary(Table):
 class Residuals(Paired):
     """Estimates less ``truth``, with their signs for bias and without for precision."""
 
-    row_keys = ("residual",)
+    row_keys = apart = ("residual",)
 
     truth: Each[float | str]
 

@@ -182,8 +182,8 @@ def weighted_sums(
     """For each product of two rows of values, in the order of ``codes[j]``, each point's sum.
 
     ``pairs[f]`` says where the rows start in the flat ``values``; pairs come in sixteens. Point i
-    goes to ``out[j, i // WIDE, f, i % WIDE]``. Only the first ``cut`` products get points beyond the
-    ``windows``. ``levels[j]`` bounds the codes.
+    goes to ``out[j, i // WIDE, f, i % WIDE]``. Only the first ``cut`` products get points beyond
+    the ``windows``. ``levels[j]`` bounds the codes.
     """
     starts, placed, sums = scratch
     for j in range(len(out)):

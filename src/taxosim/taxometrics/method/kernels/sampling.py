@@ -1,8 +1,8 @@
 """Drawing comparison samples. A drawn value is one of the observed values, so we draw ranks.
 
 A block of samples is two padded arrays. ``values[sample, indicator, case]`` has a last row of
-ones, and a wide vector of zeros after the last case. ``codes[sample, indicator, case]`` numbers the distinct
-observed values in rising order, which lets later steps sort by counting.
+ones, and a wide vector of zeros after the last case. ``codes[sample, indicator, case]`` numbers
+the distinct observed values in rising order, which lets later steps sort by counting.
 
 An *observed* value is one 64-bit number, with its code above the bits of its float32, so that one
 look-up fetches both.

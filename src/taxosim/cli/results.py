@@ -70,14 +70,13 @@ def table(
     """Print the tables of a finished or a running study."""
     from taxosim.pages.formats import format_for, render
     from taxosim.pages.tables import layout_of
-    from taxosim.simulation.runs import Run
+    from taxosim.simulation.runs import Run, source_of
     from taxosim.simulation.spec.overrides import parse_settings
     from taxosim.simulation.tables.requests import Request, all_tables, one_table
-    from taxosim.simulation.tables.source import Source
 
     request = Request(where or [], by or None, parse_settings(overrides or []), columns or None)
     format, run = format_for(format, out), Run(folder)
-    source = Source(run.cube)
+    source = source_of(run)
     if source.coverage.pending and run.status()["damaged"]:
         _warn([f"{folder} has damaged files, whose samples are left out. See `taxosim status`."])
     tables = source.spec.get("tables")
@@ -124,16 +123,15 @@ def plot(
     overrides: Settings = None,
 ) -> None:
     """Draw one figure of a table, and print its caption."""
-    from taxosim.simulation.runs import Run
+    from taxosim.simulation.runs import Run, source_of
     from taxosim.simulation.spec.overrides import parse_settings
     from taxosim.simulation.tables import plotting
     from taxosim.simulation.tables.charts.arrangement import Choice
     from taxosim.simulation.tables.requests import Request
-    from taxosim.simulation.tables.source import Source
 
     request = Request(where or [], by or None, parse_settings(overrides or []))
     choice = Choice(kind, measure or (), x or (), colour or (), panels or (), width)
-    figure = plotting.plot(Source(Run(folder).cube), name, request, choice, out)
+    figure = plotting.plot(source_of(Run(folder)), name, request, choice, out)
     print(one_line(str(figure.get_label())))
 
 

@@ -73,6 +73,12 @@ class Where:
 
             load_profile(Path(self.cluster))
 
+    @property
+    def local_workers(self) -> int:
+        """How many a plain cluster on this machine would have; 0 if another kind is asked for."""
+        other = self.cluster or self.scheduler or self.dashboard or self.client is not None
+        return 0 if other else self.workers or usable_cores()
+
     def _check_workers(self) -> None:
         # Each is a process of a few hundred MB, so a slip of the finger could stall the machine.
         most = max(64, 4 * (os.cpu_count() or 1))

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, fields, replace
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-from taxosim.clusters import Pool, Where, connect
+from taxosim.clusters import Where
 from taxosim.errors import InputError, Stopped, unknown
 from taxosim.options import named, shell_line
 from taxosim.progress import Progress
@@ -16,6 +15,9 @@ from taxosim.simulation.changes import doubt
 from taxosim.simulation.changes.amendment import Amendment, plan_amendment
 from taxosim.simulation.changes.edits import Edits, find_edits
 from taxosim.simulation.checks.trial import Trial, checking, try_study
+from taxosim.simulation.driver.bookkeeping import Bookkeeper
+from taxosim.simulation.driver.loop import Driver
+from taxosim.simulation.driver.places import Places
 from taxosim.simulation.options import DriverOptions
 from taxosim.simulation.runner.runner import Runner
 from taxosim.simulation.runner.serving import Server
@@ -33,17 +35,13 @@ from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.store.rebuilding import rebuild
 from taxosim.simulation.store.shards import Shard
 from taxosim.simulation.study import Study
-from taxosim.simulation.usercode.data_files import DataFiles
 from taxosim.simulation.usercode.unlisted_files import MISSING, UnlistedFiles, moved
 from taxosim.stopping import Stop
 from taxosim.text import first_few
 
 if TYPE_CHECKING:
-    from taxosim.simulation.driver.bookkeeping import Bookkeeper
     from taxosim.simulation.driver.precision import Until
 
-_NEEDED_LATER = "taxosim.simulation.driver.loop", "taxosim.simulation.store.reader"
-"""They bring Dask and xarray, which this process imports while the runner loads the blocks."""
 _PASSES = 3
 """Damage done during a pass is mended by the next, but a failing disk must not keep us for ever."""
 
@@ -78,20 +76,20 @@ class Launch:
                 refuse_second_driver(self.folder)
                 check_creatable(self.folder)
                 runner.start()
-                for module in _NEEDED_LATER:
-                    import_module(module)
                 edits = old and self._edits(old, runner)
                 trial = try_study(self.study, runner, self._display)
                 if amendment and edits:
                     amendment = self._check_stored(amendment, edits, runner)
-            self._unlisted.add(runner.read)
-            with driving(self.folder) as folder:
-                if self._stored() != old:
-                    raise InputError(f"{folder.path} was changed meanwhile. Repeat the command.")
-                self._books = books = self._open_books(folder, amendment)
-                self.stop.defer()
-                keep_inputs(folder, books.manifest, self.study.files.contents)
-                self._compute_to_the_end(books, trial)
+                self._unlisted.add(runner.read)
+                with driving(self.folder) as folder:
+                    if self._stored() != old:
+                        raise InputError(
+                            f"{folder.path} was changed meanwhile. Repeat the command."
+                        )
+                    self._books = books = self._open_books(folder, amendment)
+                    self.stop.defer()
+                    keep_inputs(folder, books.manifest, self.study.files.contents)
+                    self._compute_to_the_end(books, trial, runner)
 
     def how_to_continue(self) -> str:
         if (books := self._books) is None:
@@ -159,10 +157,8 @@ class Launch:
             doubt.check_new_code(amendment, runner)
         return amendment
 
-    def _open_books(self, folder: Folder, amendment: Amendment | None) -> "Bookkeeper":
+    def _open_books(self, folder: Folder, amendment: Amendment | None) -> Bookkeeper:
         """Create or amend the run. Until this is done, a stop changes nothing."""
-        from taxosim.simulation.driver.bookkeeping import Bookkeeper
-
         study, say = self.study, self._display.say
         manifest = replace(study.manifest(), shard=self.shard, unlisted=self._unlisted.digests)
         if amendment:
@@ -190,27 +186,26 @@ class Launch:
         )
         return books
 
-    def _compute_to_the_end(self, books: "Bookkeeper", trial: Trial) -> None:
+    def _compute_to_the_end(self, books: Bookkeeper, trial: Trial, runner: Runner) -> None:
         """In one round, or in as many as the goals take. Workers start when they are needed."""
-        folder, display, pool = books.folder, self._display, None
+        folder, display, begun = books.folder, self._display, False
         sizes = iter([books.limit])
         if self._until:
             sizes = self._until.sizes(
                 books.manifest.size, lambda: Run(folder.path).cube, display.say
             )
         try:
-            with ExitStack() as cluster:
+            with closing(Places(self.study, trial, runner, self.options, folder.logs)) as places:
                 for number, size in enumerate(sizes):
                     if size != books.limit:
                         books.work_on(size)
                     self._mend(books, retry_failed=self.retry_failed and not number)
-                    if books.tally.pending and pool is None:
+                    if books.tally.pending and not begun:
                         self._announce(books)
                         keep_trial(folder, books.manifest, trial.results)
                         self.stop.check()
-                        pool = cluster.enter_context(connect(self.options, logs=folder.logs))
-                    if pool:
-                        self._compute_pending(books, trial, pool)
+                        begun = True
+                    self._compute_pending(books, trial, places)
             books.finish()
         except Stopped as stopped:
             if isinstance(stopped.__cause__, OSError):  # The counts are ahead of the disk.
@@ -222,33 +217,23 @@ class Launch:
         if books.blocks_wrote:
             display.say(f"The files that blocks wrote are in {folder.written}.")
 
-    def _compute_pending(self, books: "Bookkeeper", trial: Trial, pool: Pool) -> None:
-        from taxosim.simulation.driver.loop import Driver
-        from taxosim.simulation.driver.task import Payload
-
-        study, own_code = self.study, bool(self.study.pipeline.codes)
-        study.files.unpack()
-        payload = Payload(
-            replace(trial.study, files=DataFiles(study.files.digests)),
-            trial.for_workers.only([]) if self.options.allow_differences else trial.for_workers,
-            trial.seconds,
-            study.pipeline.repeatable_outputs if own_code else {},
-        )
-        slowest = trial.slowest if own_code else math.inf  # Bundled blocks never hang.
+    def _compute_pending(self, books: Bookkeeper, trial: Trial, places: Places) -> None:
+        # Bundled blocks never hang.
+        slowest = trial.slowest if self.study.pipeline.codes else math.inf
         for _ in range(_PASSES):
             if not books.tally.pending:
                 return
-            Driver(books, payload, slowest, pool, self.stop, self._display).run()
+            Driver(books, slowest, self.stop, self._display).run(places.windows())
             self._mend(books)
         if books.tally.pending:
             raise Stopped(f"Files in {books.folder.path} are damaged as fast as they are written.")
 
-    def _mend(self, books: "Bookkeeper", *, retry_failed: bool = False) -> None:
+    def _mend(self, books: Bookkeeper, *, retry_failed: bool = False) -> None:
         if damaged := books.writer.mend(retry_failed=retry_failed):
             files = first_few(map(str, damaged), 1)
             self._display.say(f"Damaged: {files}. What was lost will be computed again.")
 
-    def _announce(self, books: "Bookkeeper") -> None:
+    def _announce(self, books: Bookkeeper) -> None:
         if books.tally.steps_done.any() or books.tally.steps_failed.any():
             for step, name in enumerate(books.manifest.analyses, 1):
                 counts = books.tally.of_step(step)

@@ -12,6 +12,7 @@ from taxosim.simulation.store.loading import load_manifest
 from taxosim.simulation.store.manifest import Manifest
 from taxosim.simulation.store.summary import provenance, summarise
 from taxosim.simulation.store.verification import check_chunk
+from taxosim.simulation.store.view import View
 from taxosim.simulation.store.zipped import folder_at
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Run:
         """
         from taxosim.simulation.store.reader import open_cube
 
-        return open_cube(self.folder, self.manifest)
+        return open_cube(View(self.folder, self.manifest))
 
     def status(self) -> dict[str, Any]:
         """What ``taxosim status --json`` prints."""
@@ -96,11 +97,10 @@ class Run:
 
         ``where`` narrows its samples. ``by`` and any other key of its kind replace the spec's.
         """
-        from taxosim.simulation.tables.requests import compute_table
+        from taxosim.simulation.tables.requests import Request, one_table
 
-        return compute_table(
-            self.cube, self.spec.get("tables"), name, where=where, by=by, **options
-        )
+        source = source_of(self)
+        return one_table(source, source.spec.get("tables"), name, Request.of(where, by, options))
 
     def plot(
         self,
@@ -127,13 +127,12 @@ class Run:
         from taxosim.simulation.tables.charts.arrangement import Choice
         from taxosim.simulation.tables.plotting import plot
         from taxosim.simulation.tables.requests import Request
-        from taxosim.simulation.tables.source import Source
 
         lists = (
             [each] if isinstance(each, str) else list(each) for each in (measure, x, colour, panels)
         )
         choice = Choice(kind, *lists, width=width)  # type: ignore[misc, arg-type]
-        return plot(Source(self.cube), name, Request.of(where, by, options), choice, out)
+        return plot(source_of(self), name, Request.of(where, by, options), choice, out)
 
     def measure(
         self,
@@ -149,10 +148,9 @@ class Run:
         numbers. ``of`` names the outputs that it reads: it gets the samples that have those.
         """
         from taxosim.simulation.tables.own_measures import measure
-        from taxosim.simulation.tables.source import Source
 
         by, of = ([each] if isinstance(each, str) else each for each in (by, of))
-        return measure(Source(self.cube), function, by, where, of)
+        return measure(self.cube, function, by, where, of)
 
     def unstack(self) -> "xr.Dataset":
         """The cube with a dimension for each factor and one for the replication."""
@@ -189,9 +187,13 @@ def as_run(run: Run | str | PathLike[str]) -> Run:
 Runs = Run | str | PathLike[str] | Iterable[Run | str | PathLike[str]]
 
 
-def open_sources(runs: Runs) -> list[tuple[Run, "Source"]]:
-    """Each run, with its cube as it is now."""
+def source_of(run: Run) -> "Source":
+    """What tables read, as it is now."""
     from taxosim.simulation.tables.source import Source
 
+    return Source(View(run.folder, run.manifest))
+
+
+def open_sources(runs: Runs) -> list[tuple[Run, "Source"]]:
     listed = [runs] if isinstance(runs, Run | str | PathLike) else runs
-    return [(run, Source(run.cube)) for run in map(as_run, listed)]
+    return [(run, source_of(run)) for run in map(as_run, listed)]

@@ -38,7 +38,7 @@ def example_profiles(source: Source) -> Iterator[Chart]:
     ]
     procedures = list(variable.dims["procedure"])
     procedure = "mean" if "mean" in procedures else procedures[0]
-    profiles = source.cube["profile"][samples, procedures.index(procedure)].to_numpy()
+    profiles = source.stored.read("profile", (procedures.index(procedure),))[samples]
     rates = np.array(variable.dims[_AXIS], dtype=float)
     figure, grid = panels(len(samples), columns=EXAMPLES, height=1.9, sharex=True, sharey=True)
     for axes, sample, profile in zip(grid, samples, profiles, strict=True):

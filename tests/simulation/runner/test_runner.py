@@ -16,8 +16,9 @@ import taxosim
 from taxosim.clusters import Where, connect
 from taxosim.simulation.batch import Batch, Work
 from taxosim.simulation.checks.trial import checking
+from taxosim.simulation.driver.cluster import on_a_worker
 from taxosim.simulation.driver.stragglers import Stragglers
-from taxosim.simulation.driver.task import Payload, perform
+from taxosim.simulation.driver.task import Payload
 from taxosim.simulation.runner.runner import Outcome
 from tests.clusters.watching import gone, running, until
 from tests.simulation.checks.test_trial import blocks, spec_of
@@ -221,7 +222,8 @@ def test_a_spot_check_that_finds_the_files_used_up_refuses_no_worker(client, tmp
     study = taxosim.load_study(spec_of(tmp_path, blocks(top, fit=LAST_STRAW.format(last=last))))
     # A draw from another generator brings on a spot check at once.
     payload = Payload(study.packed, tried(study).for_workers, 0.0, study.pipeline.outputs)
-    delivery = client.submit(perform, payload, Work.of([40, 41], [True, True]), np.inf).result()
+    work = Work.of([40, 41], [True, True])
+    delivery = client.submit(on_a_worker, payload, work.samples, work.wanted, np.inf).result()
     assert delivery.outcome.batch.values["m"].tolist() == [1, 1]
 
 

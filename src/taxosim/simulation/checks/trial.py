@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def checking(
 
     try:
         with borrowed(study.packed, watch) as runner:
-            runner.quiet = True
+            runner.show = lambda _: None
             yield runner
     finally:
         dismiss(study.packed.token)
@@ -95,8 +96,9 @@ def try_study(study: Study, runner: Runner, display: Progress | None = None) -> 
     thorough = bool(pipeline.codes and pipeline.repeatable_outputs)
     with closing(Runner(study.packed, hash_seed=2)) as second:
         if thorough:
-            second.watch, second.quiet, second.set_ups = runner.watch, True, runner.set_ups
+            second.watch, second.show, second.set_ups = runner.watch, runner.show, runner.set_ups
             second.start()
+        import_module("zarr")  # The run will need it, and the runners are busy loading.
         singles = _each_level(study, runner, NEEDED_SECONDS if thorough else EXTRA_SECONDS)
         costs = [batch.wall_seconds for batch in singles]
         slowest = max(each.wall_seconds * (each.status == DONE).any() for each in singles)

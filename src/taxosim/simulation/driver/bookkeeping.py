@@ -3,21 +3,19 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from taxosim import environment
 from taxosim.simulation.batch import Failure
+from taxosim.simulation.driver.task import Delivery
 from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.manifest import DriverRecord, Manifest, now
 from taxosim.simulation.store.verification import Tally
 from taxosim.simulation.store.writer import Writer
 from taxosim.simulation.study import Study
 from taxosim.simulation.usercode.unlisted_files import UnlistedFiles
-
-if TYPE_CHECKING:
-    from taxosim.simulation.driver.task import Delivery
 
 FLUSH_SECONDS = 3.0
 
@@ -68,7 +66,7 @@ class Bookkeeper:
             if environment.is_numerical(name) and "absent" not in (old, new)
         )
 
-    def book(self, delivery: "Delivery", slow: Sequence[dict[str, Any]] = ()) -> None:
+    def book(self, delivery: Delivery, slow: Sequence[dict[str, Any]] = ()) -> None:
         outcome, batch = delivery.outcome, delivery.outcome.batch
         self._unlisted.check()
         if self._unlisted.add(delivery.read):

@@ -3,83 +3,59 @@
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import closing
 from itertools import takewhile
 
 import numpy as np
-from distributed import KilledWorker
-from distributed.client import ClosedClientError
 
-from taxosim.clusters import Pool
 from taxosim.environment import WorkerRefused
 from taxosim.errors import Stopped, TaxosimError
 from taxosim.progress import Progress
 from taxosim.simulation.checks.trial import not_repeatable
 from taxosim.simulation.driver.bookkeeping import Bookkeeper
-from taxosim.simulation.driver.scheduling import Backlog, Pacer, Task, Window
+from taxosim.simulation.driver.scheduling import Backlog, Pacer
 from taxosim.simulation.driver.stragglers import Stragglers
-from taxosim.simulation.driver.task import Delivery, Differs, Payload
+from taxosim.simulation.driver.task import Delivery, Differs
+from taxosim.simulation.driver.window import Lost, Task, Window
 from taxosim.simulation.results import other_machine
 from taxosim.simulation.runner.runner import Outcome
 from taxosim.stopping import Stop
 
-_CHUNKS_PER_TASK = 8
-"""Bounds the memory of a task of light samples, whose results take up to 4 MiB a chunk."""
+_CHUNKS_PER_TASK, _MOST_PER_TASK = 8, 1 << 17
+"""They bound the memory of a task of light samples, whose results take up to 4 MiB a chunk."""
 _POLL_SECONDS = 0.2
 _SPLIT = 4
 """A task that has lost its workers is cut into so many, until one sample is left."""
 _MOST_LOSSES = 3
 _FAILURES_TO_GIVE_UP = 50
-_SCHEDULER_LOST = "The connection to the Dask scheduler was lost."
 
 
 class Driver:
     """Computes the samples that the books show as pending."""
 
-    def __init__(
-        self,
-        books: Bookkeeper,
-        payload: Payload,
-        slowest: float,
-        pool: Pool,
-        stop: Stop,
-        progress: Progress,
-    ) -> None:
+    def __init__(self, books: Bookkeeper, slowest: float, stop: Stop, progress: Progress) -> None:
         """``slowest`` is the trial's slowest sample, in seconds."""
-        self._books, self._pool, self._stop, self._progress = books, pool, stop, progress
-        self._payload = payload
-        self._window = Window(pool.client, self._payload)
+        self._books, self._stop, self._progress = books, stop, progress
         self._stragglers = Stragglers(slowest, books.study.timeout)
         self._backlog = Backlog(books.writer.pending(), books.tally.pending)
-        self._pacer = Pacer(_CHUNKS_PER_TASK * books.manifest.chunk_length)
+        self._pacer = Pacer(min(_CHUNKS_PER_TASK * books.manifest.chunk_length, _MOST_PER_TASK))
         self._suspects: deque[Task] = deque()
         self._losses: Counter[int] = Counter()
         self._next_report = 0.0
 
-    def run(self) -> None:
-        """Whatever ends the loop, all that was finished is stored."""
-        try:
-            with self._offering_files():
-                self._loop()
-        finally:
-            self._window.abandon()
-            self._books.flush()
-            self._window.dismiss_runners()
+    def run(self, windows: Iterable[Window]) -> None:
+        """In each window in turn, while work is left. Whatever ends it, all results are stored."""
+        for self._window in windows:
+            with closing(self._window):
+                try:
+                    self._loop()
+                finally:
+                    self._books.flush()
+            if not self._books.tally.pending:
+                break
         self._check_losses()
-
-    @contextmanager
-    def _offering_files(self) -> Iterator[None]:
-        client, contents = self._pool.client, self._books.study.files.contents
-        if contents:
-            client.set_metadata(self._payload.study.token, dict(contents))
-        try:
-            yield
-        finally:
-            if contents and client.status == "running":
-                with suppress(OSError):
-                    client.set_metadata(self._payload.study.token, None)
 
     def _loop(self) -> None:
         while self._fill_window():
@@ -88,30 +64,27 @@ class Driver:
                 self._salvage(ended)
                 self._stop.check()
             # Results come first, so that another task's error loses none of them.
-            for task, result in sorted(ended, key=lambda pair: isinstance(pair[1], Exception)):
-                if isinstance(result, Exception):
-                    self._recover(task, result)
-                else:
+            for task, result in sorted(ended, key=lambda pair: not isinstance(pair[1], Delivery)):
+                if isinstance(result, Delivery):
                     self._book(task, result)
+                else:
+                    self._recover(task, result)
             self._check_some_succeed()
             self._books.flush_if_due()
             self._report()
 
     def _fill_window(self) -> bool:
-        """Returns whether any work remains."""
-        if self._pool.client.status != "running":
-            raise Stopped(_SCHEDULER_LOST)
-        # Even with no worker yet: an adaptive cluster starts its first only when a task waits.
-        slots = max(self._pool.slots(), 1)
+        """Returns whether any work remains for this window."""
+        slots = self._window.slots()
+        seconds = math.inf if self._stragglers else self._pacer.seconds(self._backlog.left)
+        if seconds > self._window.most_seconds:
+            return len(self._window) > 0
         # A straggler may never end, so nothing that could be waiting behind it is in flight.
         others_done = not (self._backlog.left or self._suspects) and self._window.only_retries()
         room = range(self._window.room(slots))
         wanted = (self._next_task(slots, others_done=others_done) for _ in room)
         if tasks := list(takewhile(lambda task: len(task.samples), wanted)):
-            try:
-                self._window.submit(tasks, [self._books.writer.wanted(t.samples) for t in tasks])
-            except ClosedClientError:
-                raise Stopped(_SCHEDULER_LOST) from None
+            self._window.submit(tasks, [self._books.writer.wanted(t.samples) for t in tasks])
         return len(self._window) > 0
 
     def _next_task(self, slots: int, *, others_done: bool) -> Task:
@@ -143,27 +116,22 @@ class Driver:
                 f"{advice if study.timeout == math.inf else ''}"
             )
 
-    def _salvage(self, ended: list[tuple[Task, Delivery | Exception]]) -> None:
+    def _salvage(self, ended: list[tuple[Task, Delivery | BaseException]]) -> None:
         """A queue's signal may reach the runners too, so a failure now proves nothing."""
         for task, result in ended:
             if isinstance(result, Delivery) and not result.outcome.batch.failures:
                 self._book(task, result)
 
-    def _recover(self, task: Task, error: Exception) -> None:
-        if isinstance(error, KilledWorker):
+    def _recover(self, task: Task, error: BaseException) -> None:
+        if isinstance(error, Lost):
             self._suspect(task)
         elif isinstance(error, CancelledError):
             self._backlog.put_back(task.samples)
         elif isinstance(error, WorkerRefused | Differs):
             message = self._explain(error) if isinstance(error, Differs) else str(error)
             raise Stopped(message) if self._books.record.samples else WorkerRefused(message)
-        elif self._pool.client.status != "running":
-            raise Stopped(_SCHEDULER_LOST) from error
         else:
-            raise TaxosimError(
-                f"The cluster could not run the study ({type(error).__name__}: {error}). "
-                "Its scheduler and workers need the same taxosim and libraries as the driver."
-            ) from error
+            raise self._window.explain(error) from error
 
     def _explain(self, error: Differs) -> str:
         found, study = error.found, self._books.study
@@ -210,6 +178,6 @@ class Driver:
         if time.monotonic() >= self._next_report:
             self._next_report = time.monotonic() + 1
             tally = self._books.tally
-            note = ", ".join(filter(None, [self._pool.waiting(), self._stragglers.describe()]))
+            note = ", ".join(filter(None, [self._window.waiting(), self._stragglers.describe()]))
             stuck = bool(self._stragglers)
             self._progress.update(tally.done, tally.total, tally.failed, note or None, stuck=stuck)

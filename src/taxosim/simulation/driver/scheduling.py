@@ -1,115 +1,10 @@
-"""Which samples go into the next task, and the tasks in flight on a Dask cluster."""
+"""Which samples go into the next task."""
 
-import asyncio
 import math
-import time
 from collections.abc import Iterator
-from concurrent import futures
-from contextlib import suppress
-from dataclasses import dataclass
-from uuid import uuid4
 
 import numpy as np
-from distributed import Client, Future
 from numpy.typing import NDArray
-
-from taxosim.simulation.batch import Work
-from taxosim.simulation.driver.task import Delivery, Payload, perform
-from taxosim.simulation.runner.pool import dismiss
-
-_GROUP_SECONDS = 0.25
-_DISMISSAL_SECONDS = 2.0
-
-
-@dataclass(frozen=True)
-class Task:
-    samples: NDArray[np.int64]
-    patience: float = math.inf
-    """The seconds after which a step is set aside."""
-    retry: bool = False
-    """Whether its sample was set aside before."""
-
-
-class Window:
-    """Results are fetched on the client's own thread, so that a lost worker never blocks ours."""
-
-    def __init__(self, client: Client, payload: Payload) -> None:
-        self._client, self._payload = client, payload
-        self._submitted = 0.0
-        self._loop: asyncio.AbstractEventLoop = client.loop.asyncio_loop  # type: ignore[union-attr]
-        self._flying: dict[futures.Future[Delivery | Exception], tuple[Task, Future[Delivery]]] = {}
-
-    def __len__(self) -> int:
-        return len(self._flying)
-
-    def only_retries(self) -> bool:
-        return all(task.retry for task, _ in self._flying.values())
-
-    def room(self, slots: int) -> int:
-        """How many tasks to submit now: enough for one running and one ready in each slot.
-
-        A submission costs the scheduler several times what a task does, so they go in groups.
-        """
-        free = 2 * slots - len(self)
-        overdue = time.monotonic() - self._submitted > _GROUP_SECONDS
-        return free if free >= slots // 4 or overdue else 0
-
-    def submit(self, tasks: list[Task], wanted: list[NDArray[np.bool_]]) -> None:
-        """``wanted`` says for each task which steps of its samples to compute."""
-        submitted = self._client.map(
-            _perform,
-            tasks,
-            [self._payload] * len(tasks),
-            wanted,
-            key=[f"taxosim-{uuid4().hex}" for _ in tasks],
-        )
-        for task, future in zip(tasks, submitted, strict=True):
-            fetch = asyncio.run_coroutine_threadsafe(_fetch(future), self._loop)
-            self._flying[fetch] = task, future
-        self._submitted = time.monotonic()
-
-    def collect(self, timeout: float) -> list[tuple[Task, Delivery | Exception]]:
-        """The tasks that have ended, after waiting up to ``timeout`` seconds for the first."""
-        if not self._flying:
-            time.sleep(timeout)
-        ended = []
-        for fetch in futures.wait(self._flying, timeout, futures.FIRST_COMPLETED).done:
-            task, future = self._flying.pop(fetch)
-            future.release()
-            ended.append((task, futures.CancelledError() if fetch.cancelled() else fetch.result()))
-        return ended
-
-    def abandon(self) -> None:
-        """Leave nothing of ours on the scheduler."""
-        for fetch, (_, future) in self._flying.items():
-            if not self._loop.is_closed():
-                fetch.cancel()
-            future.release()
-        self._flying.clear()
-
-    def dismiss_runners(self) -> None:
-        """On a cluster that outlives the run. One that misses this ends when it has been idle."""
-        if self._client.status == "running":
-            token = self._payload.study.token
-            with suppress(Exception):
-                sent = asyncio.run_coroutine_threadsafe(self._on_all_workers(token), self._loop)
-                sent.result(_DISMISSAL_SECONDS)
-
-    async def _on_all_workers(self, token: str) -> None:
-        await self._client.run(dismiss, token, on_error="ignore")
-
-
-def _perform(task: Task, payload: Payload, wanted: NDArray[np.bool_]) -> Delivery:
-    return perform(payload, Work(task.samples, wanted), task.patience)
-
-
-async def _fetch(future: "Future[Delivery]") -> Delivery | Exception:
-    try:
-        delivery: Delivery = await future
-    except Exception as error:
-        return error
-    return delivery
-
 
 TASK_SECONDS = 1.0
 # Shorter tasks at the end of a run would cost more to schedule than their balance gains.
@@ -131,6 +26,11 @@ class Pacer:
         self._seconds = _MEMORY * self._seconds + seconds
         # A few samples say little about the next thousand, so sizes grow by steps.
         self._trusted = max(self._trusted, _GROWTH * samples)
+
+    def seconds(self, samples: int) -> float:
+        """What so many would take on one core; 0 while too little is known."""
+        known = self._seconds > _SHORTEST_SECONDS
+        return samples * self._seconds / max(self._samples, 1) if known else 0.0
 
     def size(self, left: int, slots: int, seconds: float = TASK_SECONDS) -> int:
         """About ``seconds`` of work, but less near the end, so that all slots finish together."""

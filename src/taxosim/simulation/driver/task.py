@@ -1,26 +1,19 @@
-"""What a worker does with a task: it shows that it is fit, and has a runner compute the samples."""
+"""A task: a runner shows that it is fit, and computes the samples."""
 
 import math
 import os
 import socket
-from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from dask.system import CPU_COUNT
-from distributed import Worker, get_worker
-from distributed.system import MEMORY_LIMIT
-from distributed.utils import sync
-from filelock import FileLock
 
 from taxosim import environment
 from taxosim.processes.scratch import scratch
 from taxosim.simulation.batch import GENERATOR, Batch, Steps, Work
 from taxosim.simulation.checks.recompute import recompute
 from taxosim.simulation.results import Difference, Results
-from taxosim.simulation.runner.pool import borrowed
 from taxosim.simulation.runner.runner import Outcome, PackedStudy, Runner
 
 OVERRUN_SECONDS = 3.0
@@ -35,10 +28,7 @@ _LEAK_SHARE, _LEAK_BYTES = 1 / 6, (100_000_000, 500_000_000)
 
 @dataclass(frozen=True)
 class Payload:
-    """What travels with each task, so that no worker needs a file or any setting up.
-
-    The contents of data files wait at the scheduler, for each machine to fetch once.
-    """
+    """What travels with each task, so that no worker needs a file or any setting up."""
 
     study: PackedStudy
     expected: Results
@@ -84,31 +74,27 @@ class _Account:
 _ACCOUNTS: WeakKeyDictionary[Runner, _Account] = WeakKeyDictionary()
 
 
-def perform(payload: Payload, work: Work, patience: float) -> Delivery:
-    """Some of the samples. A step that takes longer than ``patience`` is left pending."""
-    environment.check_worker(payload.numerics)
-    worker = get_worker()
-    _fetch_files(worker, payload.study)
-    with borrowed(payload.study, lambda *_: _end_if_cancelled(worker)) as runner:
-        # Dask holds a worker to its memory limit, but not the worker's children.
-        runner.memory_limit = worker.memory_manager.memory_limit or math.inf
-        share = min(runner.memory_limit, MEMORY_LIMIT / CPU_COUNT)
-        runner.leak = float(np.clip(share * _LEAK_SHARE, *_LEAK_BYTES))
-        account = _ACCOUNTS.setdefault(runner, _Account())
-        runner.start()
-        if account.checked != runner.processes:
-            most = (
-                _JOINING_SECONDS_NEARBY if payload.scratch == str(scratch()) else _JOINING_SECONDS
-            )
-            whole = payload.seconds <= most
-            _check(runner, payload.expected if whole else payload.expected.only([GENERATOR]))
-            account.checked = runner.processes
-        outcome = runner.compute(replace(work, seconds=OVERRUN_SECONDS), patience)
-        if payload.repeatable:
-            _spot_check(runner, payload, account, outcome.batch)
-        read = runner.read.copy()
-        runner.read.clear()
-        return Delivery(outcome, read, _written(runner, account))
+def perform(
+    runner: Runner, payload: Payload, work: Work, patience: float, memory: float = math.inf
+) -> Delivery:
+    """Some of the samples. A step that takes longer than ``patience`` is left pending.
+
+    ``memory`` is its core's share of the machine's bytes.
+    """
+    runner.leak = float(np.clip(min(runner.memory_limit, memory) * _LEAK_SHARE, *_LEAK_BYTES))
+    account = _ACCOUNTS.setdefault(runner, _Account())
+    runner.start()
+    if account.checked != runner.processes:
+        most = _JOINING_SECONDS_NEARBY if payload.scratch == str(scratch()) else _JOINING_SECONDS
+        whole = payload.seconds <= most
+        _check(runner, payload.expected if whole else payload.expected.only([GENERATOR]))
+        account.checked = runner.processes
+    outcome = runner.compute(replace(work, seconds=OVERRUN_SECONDS), patience)
+    if payload.repeatable:
+        _spot_check(runner, payload, account, outcome.batch)
+    read = runner.read.copy()
+    runner.read.clear()
+    return Delivery(outcome, read, _written(runner, account))
 
 
 def _check(runner: Runner, expected: Results, *, of_the_trial: bool = True) -> None:
@@ -129,20 +115,6 @@ def _spot_check(runner: Runner, payload: Payload, account: _Account, batch: Batc
         _check(runner, payload.expected)
         own = Results.of(batch, payload.repeatable, environment.machine()).done()
         _check(runner, own if batch.strayed else own[:spot], of_the_trial=False)
-
-
-def _end_if_cancelled(worker: Worker) -> None:
-    task = worker.state.tasks.get(worker.get_current_task())
-    if task is None or task.state == "cancelled":
-        raise CancelledError("the driver no longer wants this task")
-
-
-def _fetch_files(worker: Worker, study: PackedStudy) -> None:
-    if not study.files.unpacked:
-        with FileLock(scratch() / "files.lock"):
-            if not study.files.unpacked:
-                contents = sync(worker.loop, worker.scheduler.get_metadata, keys=[study.token])
-                replace(study.files, contents=contents).unpack()
 
 
 def _written(runner: Runner, account: _Account) -> dict[str, bytes]:

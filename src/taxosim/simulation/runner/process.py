@@ -26,6 +26,7 @@ _POLL_SECONDS = 0.05
 _LONGEST_GAP = 1.0
 """A longer one between two polls means that we were suspended, and the process with us."""
 
+Show = Callable[[str], object]
 Watch = Callable[[Place | None, float], None]
 """Is told again and again which step is running, if any, and for how many seconds it has been."""
 
@@ -56,8 +57,8 @@ class Process:
     """``home`` is its current folder, if not ours. The order of sets goes by ``hash_seed``."""
 
     def __init__(self, home: Path | None, hash_seed: int, sightings: Sightings) -> None:
-        self.quiet = False
-        """Whether to drop what samples print."""
+        self.show: Show = sys.stderr.write
+        """Gets what samples print."""
         self.read: dict[str, bool] = {}
         """The files that blocks have read."""
         self._folder, self._owed = private_folder(), 0
@@ -105,5 +106,4 @@ class Process:
             watch(place, seconds)
 
     def _show(self, line: str) -> None:
-        if not (self.quiet and self._position[0]):
-            sys.stderr.write(line)
+        (self.show if self._position[0] else sys.stderr.write)(line)

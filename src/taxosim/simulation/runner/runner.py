@@ -7,6 +7,7 @@ fault, and only that step fails.
 import math
 import re
 import shutil
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -20,7 +21,14 @@ import numpy as np
 from taxosim import environment
 from taxosim.errors import TaxosimError
 from taxosim.simulation.batch import Batch, Failure, Place, Work
-from taxosim.simulation.runner.process import Interrupted, Overdue, Process, Watch, private_folder
+from taxosim.simulation.runner.process import (
+    Interrupted,
+    Overdue,
+    Process,
+    Show,
+    Watch,
+    private_folder,
+)
 from taxosim.simulation.runner.serving import Server
 from taxosim.simulation.usercode.data_files import DataFiles
 from taxosim.simulation.usercode.turns import Sightings
@@ -79,7 +87,8 @@ class Runner:
         self.study, self._hash_seed = study, hash_seed
         self.watch: Watch = lambda *_: None
         """Whatever it raises ends the process."""
-        self.quiet = False
+        self.show: Show = sys.stderr.write
+        """Gets what samples print."""
         self.memory_limit = self.leak = math.inf
         """In bytes. A process that has grown by ``leak`` is replaced."""
         self.set_ups = dict(study.set_ups)
@@ -108,7 +117,7 @@ class Runner:
             self._seconds: float | None = None
             self._tasks, self._usual_memory = 0, math.inf
             self.processes += 1
-        self._process.quiet = self.quiet
+        self._process.show = self.show
         if self._loaded != self.study.pipeline:
             self._process.begin(Server.load, pipeline := self.study.pipeline)
             self._loaded = pipeline

@@ -17,7 +17,6 @@ from taxosim.simulation.usercode.opened_files import OPENED
 from taxosim.simulation.usercode.python import pickling
 from taxosim.simulation.usercode.python.generators import KeptGenerators
 from taxosim.simulation.usercode.python.modules import with_users_paths
-from taxosim.simulation.usercode.r.outputs import line_for
 from taxosim.simulation.usercode.turns import Sightings, Turns
 
 
@@ -81,6 +80,8 @@ class Server:
 
     def outputs_line(self, column: int) -> str:
         """What the spec should say of an analysis in R."""
+        from taxosim.simulation.usercode.r.outputs import line_for
+
         result = self.pipeline.first_result(step := self.pipeline.steps[column])
         if not isinstance(result, Mapping):
             raise InputError(f"{step.key}: its function must return a named vector or list")

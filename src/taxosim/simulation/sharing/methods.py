@@ -14,10 +14,10 @@ from taxosim.durations import format_duration
 from taxosim.errors import InputError, printable
 from taxosim.pages.tables import header, largest_errors, layout_of
 from taxosim.pages.words import Words
-from taxosim.simulation.batch import FAILED, GENERATOR, SETUP, step_name
+from taxosim.simulation.batch import FAILED, GENERATOR, PENDING, SETUP, step_name
 from taxosim.simulation.blocks.parsing import Entry, entries_of
 from taxosim.simulation.report.design import in_words
-from taxosim.simulation.runs import Run, as_run
+from taxosim.simulation.runs import Run, as_run, source_of
 from taxosim.simulation.spec.design import Design, parse_design
 from taxosim.simulation.spec.parameters import parse_parameters
 from taxosim.simulation.store.incidents import LOST
@@ -55,7 +55,7 @@ def describe(run: Run | str | PathLike[str]) -> str:
     'Aims'
     """
     run = as_run(run)
-    manifest, source = run.manifest, Source(run.cube)
+    manifest, source = run.manifest, source_of(run)
     spec, design = manifest.spec, parse_design(manifest.spec)
     words, entries = Words.of(spec.get("labels", {})), {x.key: x for x in entries_of(spec)}
     title = f"The study is “{spec['title']}”. " if spec.get("title") else ""
@@ -146,13 +146,13 @@ def _conditions(spec: Mapping[str, Any], design: Design, words: Words) -> Iterat
 
 def _replications(manifest: Manifest, source: Source, design: Design) -> Iterator[str]:
     coverage, cells = source.coverage, len(design.cells)
-    computed = source.cube["sample"].to_numpy()[source.cube["status"].to_numpy() != 0]
-    counts = np.bincount(computed % cells, minlength=cells)
+    computed = source.status([]) != PENDING
+    counts = np.bincount(source.samples[computed] % cells, minlength=cells)
     each = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
     spread = f", {each} in each condition" if cells > 1 else ""
     yield f"In all, {counted(coverage.computed, 'data set')} were computed{spread}."
     if design.paired:
-        draws = np.unique(source.draws[source.cube["status"].to_numpy() != 0]).size
+        draws = np.unique(source.draws[computed]).size
         yield f"They came from {counted(draws, 'independent set')} of random numbers."
     if manifest.shard.count > 1:
         yield f"[Author: this run is only {manifest.shard} of the study.]"

@@ -23,7 +23,7 @@ SAMPLE = Output("sample", "number of the sample", dtype="int64")
 ZSTD_LEVEL = 1
 # The CRC-32C of any bytes followed by their own checksum.
 _RESIDUE = 0x48674BC7
-MAX_LENGTH = 4096
+MAX_LENGTH = 32768
 _MAX_BYTES = 4 << 20
 COORDINATE_LENGTH = 1 << 20
 """Sample numbers to a chunk. They are all written at the start, and so must be few files."""

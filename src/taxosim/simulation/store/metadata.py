@@ -4,9 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-import zarr
-from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
-from zarr.errors import ZarrUserWarning
 
 from taxosim.simulation.store import chunks
 from taxosim.simulation.store.chunks import COORDINATE_LENGTH, SAMPLE
@@ -34,6 +31,9 @@ def conform(folder: Folder, manifest: Manifest) -> None:
 
 def _describe(manifest: Manifest) -> dict[str, bytes]:
     """The metadata and the labels as Zarr writes them, by key."""
+    import zarr
+    from zarr.errors import ZarrUserWarning
+
     store: dict[str, Any] = {}
     group = zarr.create_group(store, attributes=manifest.attributes)
     _create(group, SAMPLE, SAMPLE.name, manifest.target, COORDINATE_LENGTH)
@@ -49,7 +49,9 @@ def _describe(manifest: Manifest) -> dict[str, bytes]:
     return {key: buffer.to_bytes() for key, buffer in store.items()}
 
 
-def _create(group: zarr.Group, variable: Output, dim: str, size: int, length: int) -> Any:
+def _create(group: Any, variable: Output, dim: str, size: int, length: int) -> Any:
+    from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
+
     shuffling = BloscCodec(cname="zstd", clevel=chunks.ZSTD_LEVEL, shuffle="shuffle")
     packing = shuffling if variable is SAMPLE else ZstdCodec(level=chunks.ZSTD_LEVEL)
     return group.create_array(

@@ -1,4 +1,4 @@
-"""A run's cube as a lazy Dataset in which no damaged chunk can pass for results."""
+"""A run's cube as a lazy Dataset."""
 
 import json
 import math
@@ -11,55 +11,32 @@ import dask.array
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
-from taxosim.errors import InputError, TaxosimError
-from taxosim.simulation.batch import DONE, PENDING
+from taxosim.errors import InputError
 from taxosim.simulation.spec.design import parse_design
-from taxosim.simulation.store import chunks
 from taxosim.simulation.store.chunks import ANALYSIS_STATUS, DATA_STATUS, SAMPLE, STATUS
-from taxosim.simulation.store.folder import Folder
 from taxosim.simulation.store.manifest import Manifest
-from taxosim.simulation.store.verification import check_chunks, read_chunk
+from taxosim.simulation.store.view import View, read_block
 from taxosim.simulation.variables import MAX_SAMPLES, Output
 
-_Seen = Mapping[int, tuple[NDArray[np.bool_], int | None]]
-"""For a variable's chunks: the rows that counted when the cube was opened, and the checksum."""
 
-
-def open_cube(folder: Folder, manifest: Manifest) -> xr.Dataset:
-    """The cube with the results that count now, whatever a driver goes on to write."""
+def open_cube(view: View) -> xr.Dataset:
+    manifest = view.manifest
     sizes = tuple(len(manifest.span(index)) for index in manifest.chunks)
-    status = np.zeros((manifest.target, len(manifest.steps)), dtype=np.int8)
-    warned = np.zeros(status.shape, dtype=bool)
-    seen: dict[str, Any] = {variable.name: {} for variable in manifest.variables}
-    for state in check_chunks(folder, manifest):
-        span = manifest.span(state.index)
-        status[span.start : span.stop] = state.status[: len(span)]
-        warned[span.start : span.stop] = state.warned[: len(span)]
-        for column, names in enumerate(manifest.steps.values()):
-            marks = state.status[: len(span), column]
-            if (rows := marks == DONE if column else marks != PENDING).any():
-                for name in names:
-                    seen[name][state.index] = rows, state.checksums.get(name)
     arrays = {
-        variable.name: dask.array.from_array(values, chunks=(sizes, *variable.shape), name=False)
-        for variable, values in manifest.statuses(status)
+        name: dask.array.from_array(values, chunks=(sizes, *values.shape[1:]), name=False)
+        for name, values in view.statuses.items()
     }
     for variable in manifest.variables:
         arrays[variable.name] = dask.array.map_blocks(
-            partial(_read_block, folder, manifest, variable, seen[variable.name]),
+            partial(read_block, view.folder, manifest, variable, view.seen[variable.name]),
             chunks=(sizes, *((size,) for size in variable.shape)),
             dtype=variable.blank(0).dtype,
             meta=variable.blank(0),
             name=f"read-{variable.name}-{uuid4().hex}",
         )
     cube = assemble(manifest, arrays)
-    # For tables: the samples in which each step warned.
-    cube.encoding["warned"] = {
-        key: manifest.shard.samples(np.flatnonzero(flags))
-        for key, flags in zip(manifest.steps, warned.T, strict=True)
-    }
+    cube.encoding["warned"] = view.warned
     return cube
 
 
@@ -76,30 +53,6 @@ def assemble(manifest: Manifest, arrays: Mapping[str, Any]) -> xr.Dataset:
 
 def _labelled(variable: Output, values: Any) -> xr.Variable:
     return xr.Variable((SAMPLE.name, *variable.dims), values, variable.attributes)
-
-
-def _read_block(
-    folder: Folder, manifest: Manifest, variable: Output, seen: _Seen, block_id: tuple[int, ...]
-) -> NDArray[Any]:
-    index = block_id[0]
-    if index not in seen:
-        return variable.blank(len(manifest.span(index)))
-    (rows, checksum), path = seen[index], folder.chunk(variable.name, index, len(variable.dims))
-    content, values = chunks.read_checked(folder, path), None
-    if content is not None and chunks.checksum(content) == checksum:
-        values = chunks.decode(content, variable, manifest.chunk_length)
-    else:
-        # A driver has added to it, as a rule. Then what counted before still does.
-        chunk = read_chunk(folder, manifest, index)[1]
-        if chunk.status[: len(rows), manifest.columns[variable.name]][rows].all():
-            values = chunk.values[variable.name]
-    if values is None:
-        raise TaxosimError(
-            f"{path} was damaged or amended after the cube was opened. Open it again."
-        )
-    values = values[: len(rows)]
-    values[~rows] = variable.missing
-    return values
 
 
 def unstack(cube: xr.Dataset) -> xr.Dataset:

@@ -23,13 +23,14 @@ Statistic = Callable[[xr.Dataset], Any]
 
 
 def measure(
-    source: Source,
+    cube: xr.Dataset,
     function: Statistic,
     by: Sequence[str] | None,
     where: str | None,
     of: Sequence[str] | None,
 ) -> pd.DataFrame:
     """See ``Run.measure``."""
+    source = Source(cube)
     for name in of or ():
         require("of", "output", name, source.outputs)
     names = list(of or source.outputs)
@@ -42,7 +43,7 @@ def measure(
     check_selection("measure", Summary(use="", of={"1": "1"}, by=by, where=where), source.variables)
     selection = Selection(source, Series("", {name: name for name in names}, {}, where or ""))
     passes = selection.passes == 1
-    cube = source.cube[[*source.factors, *source.parameters, *names]].load()
+    cube = cube[[*source.factors, *source.parameters, *names]].load()
     groupings, rows = [*map(parse_grouping, by)], []
     statistics: dict[str, str] = {}
     for group in sorted(groups(source, [selection], groupings), key=lambda group: group.order):

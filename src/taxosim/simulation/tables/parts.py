@@ -124,9 +124,12 @@ def parts(source: Source, table: Table) -> Iterator[Part]:
         partners = [baselines.of(each.series) for each in readings]
         absent = _absent(readings, table)
         for group in last[1]:
-            if not (group.samples.size and absent[group.samples].all()):
+            lacking = absent[group.samples]
+            if not (lacking.size and lacking.all()):
                 theirs = [] if baselines.is_one(members[0], group) else partners
-                present = replace(group, samples=group.samples[~absent[group.samples]])
+                present = (
+                    replace(group, samples=group.samples[~lacking]) if lacking.any() else group
+                )
                 part = _part(source, table, series, present, readings, theirs, complete)
                 part.counts["absent"] = group.samples.size - present.samples.size
                 yield part

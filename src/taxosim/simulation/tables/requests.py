@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import xarray as xr
 
 from taxosim.errors import InputError, unknown
 from taxosim.expressions import Filter
@@ -17,6 +16,9 @@ from taxosim.simulation.tables.source import Source
 from taxosim.simulation.tables.spec import parse_table
 from taxosim.simulation.tables.table import OTHERS
 from taxosim.simulation.variables import Output
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Tables = Mapping[str, Any]
 
@@ -62,7 +64,7 @@ def _all_of(more: Sequence[str], own: Any) -> str:
 
 
 def compute_table(
-    cube: xr.Dataset,
+    cube: "xr.Dataset",
     tables: Tables | None,
     name: str | None = None,
     *,

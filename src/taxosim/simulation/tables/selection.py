@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -62,9 +64,9 @@ class Selection:
         inputs = [x for x in self.series.inputs.values() if isinstance(x, str)]
         return inputs, where, [self.series.labels.get(dim) for dim in dims]
 
-    def read(self, name: str, labels: Mapping[str, Label]) -> NDArray[Any]:
+    def read(self, name: str, labels: Mapping[str, Label], *, keep: bool = True) -> NDArray[Any]:
         if name in self._source.variables:
-            return self._source.read(name, labels)
+            return self._source.read(name, labels, keep=keep)
         return self._source.warned(self._own).astype(float)
 
     def matches(
@@ -108,24 +110,31 @@ def groups(
 ) -> Iterator[Group]:
     """Of one series, or of several that are pooled."""
     first = selections[0]
-    chosen = np.any([each.concerned for each in selections], axis=0)
-    failed = np.any([each.status == FAILED for each in selections], axis=0)
+    chosen = reduce(or_, [each.concerned for each in selections], np.False_)
+    failed = reduce(or_, [each.status == FAILED for each in selections])
     if results := [g.name for g in groupings if g.name not in source.conditions]:
         # Such groups exist only among the samples that the filter leaves.
         chosen &= np.any([x.passes != 0 for x in selections], axis=0)
         if outputs := [name for name in results if name in source.outputs]:
             chosen &= ~np.isin(source.status(outputs), (PENDING, SKIPPED))
-    if not (positions := np.flatnonzero(chosen)).size:
+    if not chosen.any():
         return
+    picked = slice(None) if chosen.all() else chosen
     coded = {
-        g.name: _code(source, g, first.read(g.name, first.series.labels)[positions])
+        g.name: _code(source, g, first.read(g.name, first.series.labels, keep=False)[picked])
         for g in groupings
     }
-    columns = [codes for codes, _ in coded.values()] or [np.zeros(positions.size, dtype=np.intp)]
-    for key, members in pd.Series(positions).groupby(columns).indices.items():
-        order, samples = tuple(np.atleast_1d(np.array(key)).tolist()), positions[members]
+    columns = [codes for codes, _ in coded.values()] or [np.zeros(chosen.sum(), dtype=np.int8)]
+    cells, examples = combined(columns)
+    ends = np.cumsum(np.bincount(cells))
+    # numpy sorts numbers of up to 16 bits in linear time.
+    cells = cells.astype(np.min_scalar_type(examples.size))
+    positions = np.argsort(cells, kind="stable")
+    positions = np.flatnonzero(chosen)[positions] if picked is chosen else positions
+    for example, samples in zip(examples, np.split(positions, ends[:-1]), strict=True):
+        order, lost = tuple(int(codes[example]) for codes in columns), failed[samples]
         keys = {name: coded[name][1][code] for name, code in zip(coded, order, strict=False)}
-        yield Group(keys, order, samples[~failed[samples]], samples[failed[samples]])
+        yield Group(keys, order, samples[~lost] if lost.any() else samples, samples[lost])
 
 
 @dataclass(frozen=True)
@@ -170,7 +179,7 @@ def _code(
 ) -> tuple[Positions, list[Label]]:
     """Each sample's group, and the labels of the groups; the last holds undefined values."""
     defined = ~is_undefined(values)
-    present = values[defined]
+    present = values if defined.all() else values[defined]
     # All levels of a factor, so that each series numbers them alike.
     distinct = source.factors.get(grouping.name) or pd.unique(present).tolist()
     levels = ordered_levels(source, grouping.name, distinct)
@@ -179,8 +188,10 @@ def _code(
     if values.dtype != object and np.isfinite(present).any() and (grouping.bins or many):
         found, labels = bin_values(present, grouping.bins or DEFAULT_BINS)
     else:
-        found = pd.Index(np.array(levels, dtype=present.dtype)).get_indexer(pd.Index(present))
-    codes = np.full(values.size, len(labels))
+        found = pd.Index(np.array(levels, dtype=present.dtype)).get_indexer(
+            pd.Index(present, copy=False)
+        )
+    codes = np.full(values.size, len(labels), np.min_scalar_type(-len(labels) - 1))
     codes[defined] = found
     return codes, [*labels, UNDEFINED]
 

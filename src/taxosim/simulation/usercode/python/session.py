@@ -107,7 +107,7 @@ def private(data: Any) -> Any:
     """A deep copy, with shortcuts for the usual kinds of data."""
     kind = type(data)
     if kind is np.ndarray and not data.dtype.hasobject:
-        return data if id(data) in MARKERS else data.copy("K")
+        return data.copy("K") if data.flags.writeable or id(data) not in MARKERS else data
     # Other parts may share objects, and so must be copied in one go.
     if kind is dict and _FLAT.issuperset(map(type, data.values())):
         return {name: private(value) for name, value in data.items()}

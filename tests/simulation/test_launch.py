@@ -39,7 +39,7 @@ def test_one_worker_gives_the_bytes_of_two(finished, tmp_path):
     assert cube_files(tmp_path) == cube_files(finished.path)
 
 
-@pytest.mark.parametrize(("first", "then"), [(100, 200), (4000, 8300), (4096, 4097)])
+@pytest.mark.parametrize(("first", "then"), [(100, 200), (32_000, 33_000), (32_768, 32_769)])
 def test_an_extended_run_equals_one_made_at_once(client, tmp_path, first, then):
     taxosim.run(toy(), samples=first, out=tmp_path / "grown", client=client)
     grown = taxosim.resume(tmp_path / "grown", samples=then, client=client)

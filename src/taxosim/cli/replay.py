@@ -106,7 +106,7 @@ def _summary(variable: "Output", values: Any, precision: str) -> str:
 def _save_data(replayed: "Replay", sample: int, path: Path) -> None:
     from taxosim.pages.folder import replacing_file
     from taxosim.pages.formats import defuse
-    from taxosim.simulation.blocks.pipeline import cause_of
+    from taxosim.simulation.blocks.attempts import cause_of
     from taxosim.simulation.inspection.replay import data_frame
 
     try:

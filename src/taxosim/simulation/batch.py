@@ -26,7 +26,7 @@ Steps = Mapping[str, Sequence[str]]
 """The variables that each step fills. The generator is first, and has the conditions too."""
 Rows = NDArray[np.intp]
 Place = tuple[int, int]
-"""A sample, and the position of a step."""
+"""A sample, and the position of a step. A step at work on a tile has ``~sample`` of its first."""
 BEFORE_ANALYSES = (SETUP, GENERATOR)
 """The keys of the blocks that take no data."""
 
@@ -84,6 +84,14 @@ class Incidents:
 
     failures: dict[tuple[int, str], Failure] = field(default_factory=dict)
     warnings: dict[tuple[int, str], tuple[str, ...]] = field(default_factory=dict)
+
+    def among(self, samples: NDArray[np.int64]) -> "Incidents":
+        """Those of some samples."""
+        ours = set(samples.tolist()) if self.failures or self.warnings else ()
+        return Incidents(
+            {place: x for place, x in self.failures.items() if place[0] in ours},
+            {place: x for place, x in self.warnings.items() if place[0] in ours},
+        )
 
 
 @dataclass
@@ -194,6 +202,10 @@ def steps_of(outputs: Steps, variables: Iterable[str]) -> dict[str, list[str]]:
     analyses = {key: list(names) for key, names in outputs.items() if key != GENERATOR}
     taken = {name for names in analyses.values() for name in names}
     return {GENERATOR: [name for name in variables if name not in taken], **analyses}
+
+
+def sample_at(place: Place) -> int:
+    return max(place[0], ~place[0])
 
 
 def step_name(key: str) -> str:

@@ -46,7 +46,8 @@ def run(options: RunOptions) -> Run:
         from taxosim.simulation.study import study_from
 
         study = study_from(options)
-        shard = parse_shard(options.shard or "1/1", len(study.design.cells), study.samples)
+        tiling = study.pipeline.tiling
+        shard = parse_shard(options.shard or "1/1", tiling.cells, study.samples, tiling.size)
         part = f"-shard-{shard.number}-of-{shard.count}" if shard.count > 1 else ""
         out = Path("runs", study.name + part) if options.out is None else Path(options.out)
         return Launch(

@@ -85,7 +85,7 @@ class Study:
     def packed(self) -> PackedStudy:
         pipeline, steps = pickle.dumps(self.pipeline), tuple(self.pipeline.outputs)
         return PackedStudy(
-            self.files, pipeline, steps, len(self.design.cells), self.timeout, token=self.token
+            self.files, pipeline, steps, self.pipeline.tiling, self.timeout, token=self.token
         )
 
     @property

@@ -47,6 +47,9 @@ class Output:
     ragged: bool = False
     lacks: tuple[tuple[str, Label], ...] = field(default=(), repr=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lacks", tuple(map(tuple, self.lacks)))  # JSON gives lists.
+
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one sample's value."""

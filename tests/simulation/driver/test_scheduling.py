@@ -3,6 +3,7 @@ import heapq
 import numpy as np
 import pytest
 
+from taxosim.simulation.blocks.tiling import Tiling
 from taxosim.simulation.driver.scheduling import Backlog, Pacer
 
 
@@ -41,7 +42,7 @@ def test_a_cheap_first_sample_does_not_start_a_huge_task():
 
 def test_the_backlog_hands_out_each_sample_once_and_reads_no_further_than_it_must():
     source = iter([np.array([0, 1, 5]), np.array([], dtype=int), np.array([8, 9]), np.array([12])])
-    backlog = Backlog(source, 6)
+    backlog = Backlog(source, 6, Tiling())
     assert backlog.take(4).tolist() == [0, 1, 5, 8]
     assert next(source).tolist() == [12]
     backlog.put_back(np.array([1]))

@@ -8,6 +8,7 @@ import pytest
 
 import taxosim
 from taxosim.errors import TaxosimError
+from taxosim.simulation.store.chunks import MAX_LENGTH
 from tests.simulation.support import (
     assert_done_samples_equal,
     counts,
@@ -18,7 +19,7 @@ from tests.simulation.support import (
     toy,
 )
 
-SAMPLES, LAST_CHUNK = 4200, 4200 - 4096
+SAMPLES, LAST_CHUNK = MAX_LENGTH + 104, 104
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +45,8 @@ def test_a_damaged_chunk_is_pending_until_resumed(client, intact, run, name, har
     assert run.status()["damaged"] == [f"cube.zarr/{name}"]
     assert counts(run.path)[2] == LAST_CHUNK
     cube = run.cube.load()
-    assert (cube.status[4096:] == 0).all()
-    assert cube["mean"][4096:].isnull().all()
+    assert (cube.status[MAX_LENGTH:] == 0).all()
+    assert cube["mean"][MAX_LENGTH:].isnull().all()
     assert_done_samples_equal(cube, intact.cube)
 
     taxosim.resume(run.path, client=client)
@@ -76,7 +77,7 @@ def test_damaged_coordinates_and_metadata_cost_no_sample(intact, run, name, harm
 def test_a_table_leaves_out_a_damaged_chunk(client, run, tmp_path):
     flip(run.path / "cube.zarr/mean/c.1", random.Random(0))
     spec = toy(fault="raise", below=0.01)
-    shorter = taxosim.run(spec, samples=4096, out=tmp_path / "shorter", client=client)
+    shorter = taxosim.run(spec, samples=MAX_LENGTH, out=tmp_path / "shorter", client=client)
     assert run.table().select_dtypes(np.number).equals(shorter.table().select_dtypes(np.number))
 
 

@@ -1,6 +1,7 @@
 """From a spec's ``setup``, ``data`` and ``analysis`` entries to steps."""
 
 import json
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
@@ -18,7 +19,7 @@ from taxosim.simulation.extensions import BLOCKS, installed, location
 from taxosim.simulation.spec.design import Design
 from taxosim.simulation.spec.overrides import analysis_name
 from taxosim.simulation.usercode.code import Code, Description, digest
-from taxosim.simulation.usercode.declaration import Declaration
+from taxosim.simulation.usercode.declaration import MAX_TILE, Declaration, Vectorised
 from taxosim.simulation.usercode.library import Library
 from taxosim.simulation.usercode.r.functions import RFunction
 from taxosim.simulation.usercode.r.outputs import Declared, declaration
@@ -134,6 +135,8 @@ def parse_steps(
         raise InputError("analysis is missing: the study would store no result")
     if setup and not any(step.takes_setup for step in steps):
         raise InputError("setup: no block takes it. Give one the argument setup")
+    if steps[0].tile == 1 and math.lcm(*(step.tile for step in steps)) > MAX_TILE:
+        raise InputError("analysis: the tiles do not fit each other. Give all the same size")
     return setup, tuple(steps)
 
 
@@ -244,12 +247,18 @@ def _user_step(
         for name, argument in named.items()
         if name not in known and argument.default is not None
     }
+    tile = declared.tile if isinstance(declared, Vectorised) else 1
+    if tile > 1 and key == SETUP:
+        raise InputError("setup: it is made once for each cell, and so can have no tile")
+    noted = {"tile size": str(tile)} if tile > 1 else {}
     return UserStep(
         key=key,
         prefix=entry.prefix,
         outputs=declared.outputs,
         reads={name: required for name, required in reads.items() if name not in options},
-        fingerprint={**_texts({**defaults, **options}), "use": code.name},
+        fingerprint={**_texts({**defaults, **options}), "use": code.name, **noted},
+        tile=tile,
+        checked=isinstance(declared, Vectorised) and declared.checked and declared.repeatable,
         repeatable=declared.repeatable,
         rules=description.rules,
         code=code,

@@ -3,14 +3,12 @@
 import contextvars
 import json
 import math
-import re
 import time
-import traceback
 import warnings
 from collections.abc import Iterator, Mapping, MutableSequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,24 +19,27 @@ from taxosim.expressions import Filter
 from taxosim.simulation.batch import (
     DATA,
     DONE,
+    GENERATOR,
     PENDING,
     SETUP,
     SKIPPED,
     Batch,
-    Failure,
+    Rows,
     Work,
     step_name,
     steps_of,
 )
-from taxosim.simulation.blocks import summaries
-from taxosim.simulation.blocks.recording import Recorder, WrongOutput, valid_text
+from taxosim.simulation.blocks import stacks, summaries
+from taxosim.simulation.blocks.attempts import Attempts, Bound, cause_of
+from taxosim.simulation.blocks.recording import Recorder, WrongOutput
 from taxosim.simulation.blocks.setups import Setups
 from taxosim.simulation.blocks.steps import SECONDS, Step, UserStep
 from taxosim.simulation.blocks.streams import Addressing, BatchStreams
+from taxosim.simulation.blocks.tiles import Tile
+from taxosim.simulation.blocks.tiling import Tiling
 from taxosim.simulation.usercode.code import Call, Code, Columns
 from taxosim.simulation.usercode.opened_files import OPENED
 from taxosim.simulation.usercode.python.generators import global_state, renew_global, seed_global
-from taxosim.simulation.usercode.python.modules import with_users_paths
 from taxosim.simulation.usercode.r.functions import RFunction
 from taxosim.simulation.usercode.r.light import LIGHT_SECONDS, compute_light
 from taxosim.simulation.variables import Output
@@ -48,28 +49,12 @@ if TYPE_CHECKING:
 
 Values = Mapping[str, NDArray[Any]]
 _TRIES = 10
-_DECIMAL = re.compile(r"(?<![\w.])-?\d+(\.\d+(e[-+]?\d+)?|e[-+]?\d+)(?!\.?\w)|0x[0-9a-f]{6,}")
-
-
-def cause_of(problem: BaseException) -> str:
-    """An exception or warning on one line, without the decimals that differ between samples."""
-    text = _DECIMAL.sub("#", " ".join(str(problem).split()))
-    return valid_text(f"{type(problem).__name__}: {text}".removesuffix(": "))
+_TILED_VALUES = 100_000
+"""Tiles are prepared together, up to about so many results."""
 
 
 class EarlierFailure(Exception):
     """An analysis uses the outputs of one that has failed in this sample."""
-
-
-class _Bound(NamedTuple):
-    """A step for one batch."""
-
-    column: int
-    call: Call
-    record: Call
-    filters: list[Any]
-    context: contextvars.Context
-    """It holds numpy's handling of errors."""
 
 
 @dataclass
@@ -116,6 +101,22 @@ class Pipeline:
         return {name: x for step in steps for name, x in step.description.versions.items()}
 
     @cached_property
+    def tiling(self) -> Tiling:
+        """A vectorised generator's tiles, or else the least in which every analysis's are whole."""
+        sizes = [step.tile for step in self.steps]
+        size = sizes[0] if sizes[0] > 1 else math.lcm(*sizes)
+        return Tiling(len(self.addressing.design.cells), size)
+
+    @cached_property
+    def _drawn(self) -> set[str]:
+        """The parameters that differ within a cell."""
+        found = set[str]()
+        for name, parameter in self.parameters.items():
+            if parameter.is_drawn or found.intersection(parameter.reads):
+                found.add(name)
+        return found
+
+    @cached_property
     def _setups(self) -> Setups | None:
         return Setups(self.setup, self.addressing) if self.setup else None
 
@@ -140,7 +141,6 @@ class Pipeline:
 
     def compute(self, work: Work, conditions: Values | None = None) -> Batch:
         """The batch, or its first samples. An exception fails its step of that sample."""
-        conditions = self.conditions(work.samples) if conditions is None else conditions
         if not self.codes:
             return self._run(work, conditions)
         # Seeding the global generator for every call is slow, so it is done once that is needed.
@@ -153,8 +153,13 @@ class Pipeline:
 
     def data(self, sample: int, conditions: Values | None = None) -> Any:
         """One sample's data."""
-        samples, generator = np.array([sample]), self.steps[0]
-        columns = self._columns(self.conditions(samples) if conditions is None else conditions)
+        generator, tiled = self.steps[0], self.steps[0].tile > 1
+        samples = self.tiling.samples(self.tiling.of(sample)) if tiled else np.array([sample])
+        if conditions is None:
+            conditions = self.conditions(samples)
+        conditions = {name: np.resize(x, len(samples)) for name, x in conditions.items()}
+        columns = {**self._columns(conditions)}
+        columns |= {name: [conditions[name]] for name in self._drawn if tiled}
         streams = self.streams(self.addressing.of(samples), generator.key)
         if self.codes:
             renew_global()
@@ -162,7 +167,10 @@ class Pipeline:
         with warnings.catch_warnings(record=True), np.errstate():
             generator.rules.install()
             try:
-                return call(0, None)
+                if not tiled:
+                    return call(0, None)
+                stacks.check_stacked(stack := call(0, len(samples)), len(samples))
+                return stacks.one(stack, self.tiling.place(sample))
             finally:
                 OPENED.release()
 
@@ -192,61 +200,63 @@ class Pipeline:
         }
         return {name: figure for name, figure in figures.items() if figure is not None}
 
-    def _run(self, work: Work, conditions: Values) -> Batch:
-        batch, position, caught = self._planned(work, conditions), self.position, list[Warning]()
-
-        def show(message: Any, *_: Any, **__: Any) -> None:
-            if not isinstance(message, ResourceWarning):  # They come whenever garbage is collected.
-                caught.append(message)
-
+    def _run(self, work: Work, conditions: Values | None) -> Batch:
+        start, processor_start = time.perf_counter(), time.process_time()
+        self.position[0] += 1
         with warnings.catch_warnings(), np.errstate():
-            steps = self._bound(batch, self._columns(conditions), work)
-            start, processor_start = time.perf_counter(), time.process_time()
-            deadline, numbers, clock = (
-                start + work.seconds,
-                work.samples.tolist(),
-                time.perf_counter,
-            )
-            position[0] += 1
-            marks = batch.status == DONE
-            light = self._last_seconds < LIGHT_SECONDS and not (work.checking or work.singly)
-            reached = self._light(batch, marks, deadline) if light else 0
-            for row, planned in enumerate(_each_samples(steps, marks)):
-                if row < reached - 1 and not planned:
-                    continue
-                data, position[1] = None, numbers[row]
-                for column, call, record, filters, context in planned:
-                    position[2] = column
-                    if warnings.filters != filters or warnings.showwarning is not show:
-                        warnings.resetwarnings()
-                        warnings.filters, warnings.showwarning = filters.copy(), show
-                    try:
-                        result = context.copy().run(call, row, data)
-                        record(row, result)
-                        if not column:
-                            data = result
-                    except (Exception, SystemExit) as error:
-                        if work.strict and isinstance(error, WrongOutput):
-                            position[2] = -1
-                            raise InputError(f"{error} (in trial sample {numbers[row]})") from None
-                        self._fail(batch, row, column, error)
-                    if caught:
-                        batch.warned[row, column] = True
-                        causes = tuple(dict.fromkeys(map(cause_of, caught)))
-                        batch.incidents.warnings[numbers[row], self.steps[column].key] = causes
-                        caught.clear()
-                    if data is None:
-                        break
-                if OPENED.in_use:
-                    OPENED.release()
-                if (position[3] or clock() > deadline) and row >= reached - 1:
-                    batch = batch.part(slice(row + 1))
-                    break
-            position[2] = -1
+            run = self._run_tiles if self.tiling.size > 1 else self._run_samples
+            batch = run(work, conditions, start + work.seconds)
+        self.position[2] = -1
         batch.wall_seconds = time.perf_counter() - start
         self._last_seconds = batch.wall_seconds / max(len(batch.samples), 1)
         batch.processor_seconds = time.process_time() - processor_start
         return batch
+
+    def _run_samples(self, work: Work, conditions: Values | None, deadline: float) -> Batch:
+        attempts, steps = self._prepared(work, conditions)
+        batch, position, single = attempts.batch, self.position, attempts.single
+        numbers, clock, marks = work.samples.tolist(), time.perf_counter, batch.status == DONE
+        light = self._last_seconds < LIGHT_SECONDS and not (work.checking or work.singly)
+        reached = self._light(batch, marks, deadline) if light else 0
+        for row, (generator, analyses) in enumerate(_each_samples(steps, marks)):
+            if generator:
+                position[1] = numbers[row]
+                if (data := single(generator, row, None)) is not None:
+                    for step in analyses:
+                        single(step, row, data)
+                if OPENED.in_use:
+                    OPENED.release()
+            if (position[3] or clock() > deadline) and row >= reached - 1:
+                return batch.part(slice(row + 1))
+        return batch
+
+    def _run_tiles(self, work: Work, conditions: Values | None, deadline: float) -> Batch:
+        """Given ``conditions`` hold for the whole tile of their sample."""
+        size, batches, places, late = self.tiling.size, [], [], False
+        most = _TILED_VALUES // sum(math.prod(each.shape) for each in self.variables)
+        for whole, theirs, rows in self.tiling.filled(work, [x.tile > 1 for x in self.steps], most):
+            firsts = theirs[np.unique(rows // size, True)[1]] if conditions else theirs
+            held = conditions and {n: x[firsts].repeat(size) for n, x in conditions.items()}
+            attempts, steps = self._prepared(whole, held)
+            asked = np.bincount(rows, minlength=len(whole)) > 0
+            for tile in np.arange(len(whole)).reshape(-1, size):
+                Tile(attempts, self.steps, whole, tile, tile[asked[tile]]).compute(steps)
+                OPENED.release()
+                if late := bool(self.position[3]) or time.perf_counter() > deadline:
+                    break
+            self.position[2] = -1
+            batches.append(attempts.batch.part(rows[rows <= tile[-1]]))
+            places.append(theirs[rows <= tile[-1]])
+            if late:
+                break
+        batch = Batch.joined(batches).part(np.argsort(np.concatenate(places), kind="stable"))
+        batch.incidents = batch.incidents.among(batch.samples)
+        return batch
+
+    def _prepared(self, work: Work, conditions: Values | None) -> tuple[Attempts, list[Bound]]:
+        conditions = self.conditions(work.samples) if conditions is None else conditions
+        attempts = Attempts(self._planned(work, conditions), self.position, strict=work.strict)
+        return attempts, self._bound(attempts, conditions, work)
 
     def _light(self, batch: Batch, marks: NDArray[np.bool_], deadline: float) -> int:
         """Where all steps lie in one R file and give plain numbers, R takes many samples at once.
@@ -307,23 +317,34 @@ class Pipeline:
             for name, values in conditions.items()
         }
 
-    def _bound(self, batch: Batch, columns: Columns, work: Work) -> list[_Bound]:
-        addresses, bound, depths = self.addressing.of(batch.samples), [], dict[str, int]()
+    def _bound(self, attempts: Attempts, conditions: Values, work: Work) -> list[Bound]:
+        batch, columns, bound, depths = (
+            attempts.batch,
+            self._columns(conditions),
+            [],
+            dict[str, int](),
+        )
         variables = {variable.name: variable for variable in self.variables}
-        earlier: dict[str, Any] = {}
+        addresses, earlier = self.addressing.of(batch.samples), dict[str, Any]()
         for column, step in enumerate(self.steps):
             given = {name: earlier[name] for names in step.needs.values() for name in names}
+            attempts.recorders.append(recorder := Recorder(step, variables, batch.values))
+            record = recorder.record if column else _taking_data(step, recorder, batch)
+            if step.tile > 1:
+                given |= {name: conditions[name] for name in self._drawn}
+                given = {name: _Together(each, attempts) for name, each in given.items()}
+                record = _recording_tiles(step, recorder, attempts)
             streams = self.streams(addresses, step.key)
             call = self._call(
                 step, batch.samples, {**columns, **given}, streams, seeded=self.uses_global
             )
-            recorder = Recorder(step, variables, batch.values)
+            if step.timed:
+                call = _timed(call, attempts if step.tile > 1 else None)
             for output in step.outputs:
                 earlier[step.prefix + output.name] = _Earlier(batch, column, recorder, output.name)
-            record = recorder.record if column else _taking_data(step, recorder, batch)
             step.rules.install()
             filters, context = list(warnings.filters), contextvars.copy_context()
-            bound.append(_Bound(column, call, record, filters, context))
+            bound.append(Bound(column, call, record, filters, context))
             depths[step.key] = max((depths[key] for key in step.needs), default=0) + bool(column)
         if work.backwards:
             bound.sort(key=lambda each: (depths[self.steps[each.column].key], -each.column))
@@ -344,30 +365,21 @@ class Pipeline:
         except (Exception, SystemExit) as error:
             # Such as a library that this worker lacks: it fails the step in each sample.
             call = _raising(error)
-        if step.timed:
-            call = _timed(call)
         if seeded:
             call = _seeded(call, streams)
         if self._setups and step is self.steps[0]:
             call = self._setups.before(call, samples, columns, self.position)
         return call
 
-    def _fail(self, batch: Batch, row: int, column: int, error: BaseException) -> None:
-        failure = Failure(cause_of(error), valid_text(with_users_paths(traceback.format_exc())))
-        rest = np.flatnonzero(batch.status[row] == DONE).tolist()
-        batch.fail(row, [column] if column else rest, failure)
-        step = self.steps[column]
-        own = {step.prefix + output.name for output in step.outputs}
-        for variable in self.variables:
-            if variable.name in own:
-                batch.values[variable.name][row] = variable.missing
 
-
-def _each_samples(steps: list[_Bound], marks: NDArray[np.bool_]) -> Iterator[list[Any]]:
-    """Each sample's steps, as plain tuples, which unpack sooner. Samples share their lists."""
+def _each_samples(steps: list[Bound], marks: NDArray[np.bool_]) -> Iterator[Any]:
+    """Each sample's generator, if it is to run, and analyses. Samples share these."""
     rows = marks.view(f"V{len(steps)}").ravel().tolist()
-    lists = {row: [(*step,) for step in steps if row[step.column]] for row in set(rows)}
-    return map(lists.__getitem__, rows)
+    plans = {
+        row: (row[0] and steps[0], [step for step in steps[1:] if row[step.column]])
+        for row in set(rows)
+    }
+    return map(plans.__getitem__, rows)
 
 
 def _applies(where: Filter, conditions: Values) -> NDArray[np.bool_]:
@@ -375,11 +387,15 @@ def _applies(where: Filter, conditions: Values) -> NDArray[np.bool_]:
     return np.asarray(where.matches(values) == 1)
 
 
-def _timed(call: Call) -> Call:
+def _timed(call: Call, tiles: Attempts | None) -> Call:
+    """The samples of a tile share its seconds."""
+
     def timed_call(row: int, data: Any) -> Any:
         start = time.perf_counter()
         result = call(row, data)
-        seconds = time.perf_counter() - start
+        seconds: Any = time.perf_counter() - start
+        if tiles:
+            seconds = np.full(len(tiles.rows), seconds / len(tiles.rows))
         return {**result, SECONDS.name: seconds} if isinstance(result, Mapping) else result
 
     return timed_call
@@ -404,10 +420,32 @@ class _Earlier:
     recorder: Recorder
     name: str
 
-    def __getitem__(self, row: int) -> Any:
-        if self.batch.status[row, self.column] != DONE:
+    def __getitem__(self, row: int | Rows) -> Any:
+        failed = self.batch.status[row, self.column] != DONE
+        if failed if isinstance(row, int) else failed.any():
             raise EarlierFailure(f"{list(self.batch.steps)[self.column]} has failed")
         return self.recorder.recorded(row, self.name)
+
+
+@dataclass(frozen=True)
+class _Together:
+    """A column as a vectorised step takes it: for all the rows of its call."""
+
+    column: Any
+    attempts: Attempts
+
+    def __getitem__(self, _: int) -> Any:
+        return self.column[self.attempts.rows]
+
+
+def _recording_tiles(step: Step, recorder: Recorder, attempts: Attempts) -> Call:
+    def record(_: int, result: Any) -> None:
+        if step.key == GENERATOR:
+            stacks.check_stacked(result, len(attempts.rows))
+        if step.outputs:
+            recorder.record_many(attempts.rows, result)
+
+    return record
 
 
 def _taking_data(generator: Step, recorder: Recorder, batch: Batch) -> Call:

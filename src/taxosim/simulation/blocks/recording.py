@@ -1,13 +1,15 @@
 """Checking what a step returns, and putting it into a batch's arrays."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import permutations
-from operator import le
+from operator import le, length_hint
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from taxosim.simulation.batch import Rows
 from taxosim.simulation.blocks.steps import Step
 from taxosim.simulation.variables import Label, Output
 
@@ -37,12 +39,13 @@ class Recorder:
     ) -> None:
         self._key = step.key
         self._names = [output.name for output in step.outputs]
-        self._slots = []
+        self._slots, self._missing = [], []
         for output in step.outputs:
             variable = variables[step.prefix + output.name]
             quick = set() if output.dims else ACCEPTED[np.dtype(output.dtype).kind][2]
             place = _place(output, variable)
             self._slots.append((output.name, quick, values[variable.name], place, output))
+            self._missing.append((values[variable.name], variable.missing))
 
     def record(self, row: int, result: Any) -> None:
         """Store one sample's result. A generator's also holds the data, which is left alone."""
@@ -57,10 +60,30 @@ class Recorder:
             else:
                 column[(row, *place)] = self._array(value, output)
 
-    def recorded(self, row: int, name: str) -> Any:
-        """One sample's output as it is stored, along the step's own labels."""
+    def record_many(self, rows: Rows, result: Any) -> None:
+        """Store a vectorised step's result, which has the samples along a first axis."""
+        self._check_names(result)
+        for name, _, column, place, output in self._slots:
+            value = result[name]
+            if (shape := getattr(value, "shape", None) or (length_hint(value),))[0] != len(rows):
+                raise WrongOutput(
+                    f"{self._key}: output {name} must have a value for each of {len(rows):,} "
+                    f"samples along its first axis, but has the shape {tuple(filter(None, shape))}."
+                    " Look for a missing axis, as in x.mean() for x.mean(axis=1)"
+                )
+            stacked = replace(output, dims={"sample": range(len(rows)), **output.dims})
+            column[_across(rows, place)] = self._array(value, stacked)
+
+    def recorded(self, row: int | Rows, name: str) -> Any:
+        """The output of one sample or of several as it is stored, along the step's own labels."""
         _, _, column, place, output = self._slots[self._names.index(name)]
+        if not isinstance(row, int):
+            return column[_across(row, place)]
         return column[(row, *place)].copy() if output.dims else column.item(row)
+
+    def erase(self, row: int) -> None:
+        for column, missing in self._missing:
+            column[row] = missing
 
     def _check_names(self, result: Any) -> None:
         if not isinstance(result, Mapping):
@@ -78,6 +101,8 @@ class Recorder:
     def _array(self, value: Any, output: Output) -> Any:
         kinds, description, _ = ACCEPTED[np.dtype(output.dtype).kind]
         where = f"{self._key}: output {output.name}"
+        if hasattr(value, "detach"):  # A tensor, which may be on a graphics card.
+            value = value.detach().cpu().numpy()
         if np.ma.isMaskedArray(value):
             value = np.ma.filled(value.astype(float), np.nan)
         elif output.dims:
@@ -101,6 +126,10 @@ class Recorder:
                 + (_RAGGED if fewer else "")
             )
         return np.frompyfunc(valid_text, 1, 1)(array) if kinds == "U" else array
+
+
+def _across(rows: Rows, place: tuple[Any, ...]) -> tuple[Any, ...]:
+    return (rows.reshape(-1, *[1] * len(place)), *place)
 
 
 def valid_text(text: str) -> str:

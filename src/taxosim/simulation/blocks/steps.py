@@ -40,6 +40,10 @@ class Step(ABC):
     may_fail: bool = False
     timed: bool = False
     """Whether its last output is ``SECONDS``, which the pipeline adds."""
+    tile: int = 1
+    """The most samples that it takes in one call."""
+    checked: bool = False
+    """Whether the trial tests that these have no effect on each other."""
 
     @abstractmethod
     def bind(self, columns: Columns, streams: BatchStreams) -> Call:

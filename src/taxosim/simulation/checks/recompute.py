@@ -44,7 +44,7 @@ def recompute(
     outputs = {key: list(own) for key, own in expected.values.items()}
     now = Results.of(batch, outputs, environment.machine(), exact=expected.exact)
     found = []
-    for each in differences(expected, now, runner.study.cells):
+    for each in differences(expected, now, runner.study.tiling.cells):
         failure = batch.incidents.failures.get((each.sample, each.step))
         found.append(replace(each, cause=failure.cause) if failure else each)
     return Recomputed(found, outcome.batch)

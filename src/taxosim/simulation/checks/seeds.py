@@ -65,7 +65,7 @@ def reseeding_function(server: Server, cells: Sequence[int], seconds: float) -> 
 
 
 def _has_fixed_data(pipeline: Pipeline, cell: int) -> bool:
-    samples = np.array([cell, cell + len(pipeline.addressing.design.cells)])
+    samples = np.array([cell, cell + pipeline.tiling.stride])
     streams = BatchStreams(pipeline.addressing.of(samples), pipeline.steps[0].key)
     conditions, ends = pipeline.conditions(samples[:1]), set()
     _Heard.used = False
@@ -88,7 +88,7 @@ def _has_fixed_data(pipeline: Pipeline, cell: int) -> bool:
 
 def _has_fixed_results(pipeline: Pipeline, cell: int) -> bool:
     """With the drawn parameters held at those of the first replication."""
-    samples = cell + len(pipeline.addressing.design.cells) * np.arange(_REPLICATIONS)
+    samples = cell + pipeline.tiling.stride * np.arange(_REPLICATIONS)
     work = Work.of(samples, [True] * len(pipeline.steps), seconds=1.0)
     batch = pipeline.compute(work, pipeline.conditions(samples[:1].repeat(len(samples))))
     results = Results.of(batch, pipeline.outputs, "", exact=True)

@@ -18,7 +18,7 @@ from taxosim import environment
 from taxosim.durations import format_duration
 from taxosim.errors import InputError
 from taxosim.progress import Progress
-from taxosim.simulation.batch import DONE, GENERATOR, Batch, Place, Work
+from taxosim.simulation.batch import DONE, GENERATOR, Batch, Place, Work, sample_at
 from taxosim.simulation.checks.recompute import recompute
 from taxosim.simulation.checks.seeds import SEEDING, cell_with_fixed_data, reseeding_function
 from taxosim.simulation.results import Difference, Results
@@ -76,7 +76,7 @@ def checking(
             named_after *= 3
             display.say(
                 f"Trying the study: {study.pipeline.steps[place[1]].key} has been working on "
-                f"{study.design.describe(place[0])} for {format_duration(seconds)}."
+                f"{study.design.describe(sample_at(place))} for {format_duration(seconds)}."
             )
 
     try:

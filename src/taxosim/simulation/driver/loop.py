@@ -39,7 +39,9 @@ class Driver:
         """``slowest`` is the trial's slowest sample, in seconds."""
         self._books, self._stop, self._progress = books, stop, progress
         self._stragglers = Stragglers(slowest, books.study.timeout)
-        self._backlog = Backlog(books.writer.pending(), books.tally.pending)
+        self._backlog = Backlog(
+            books.writer.pending(), books.tally.pending, books.study.pipeline.tiling
+        )
         self._pacer = Pacer(min(_CHUNKS_PER_TASK * books.manifest.chunk_length, _MOST_PER_TASK))
         self._suspects: deque[Task] = deque()
         self._losses: Counter[int] = Counter()

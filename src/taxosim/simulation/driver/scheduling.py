@@ -6,6 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from taxosim.simulation.blocks.tiling import Tiling
+
 TASK_SECONDS = 1.0
 # Shorter tasks at the end of a run would cost more to schedule than their balance gains.
 _SHORTEST_SECONDS = 0.05
@@ -42,15 +44,17 @@ class Pacer:
 class Backlog:
     """The samples not yet handed out, read from the store as they are needed."""
 
-    def __init__(self, pending: Iterator[NDArray[np.int64]], count: int) -> None:
-        self._source = pending
+    def __init__(self, pending: Iterator[NDArray[np.int64]], count: int, tiling: Tiling) -> None:
+        self._source, self._tiling = tiling.gathered(pending), tiling
         self._next: NDArray[np.int64] = np.empty(0, dtype=np.int64)
         self.left = count
 
     def take(self, size: int) -> NDArray[np.int64]:
-        """Up to ``size`` samples, in order; none when all are out."""
+        """Up to ``size`` samples, and the rest of the last one's tile; none when all are out."""
         while len(self._next) < size and (more := next(self._source, None)) is not None:
             self._next = np.concatenate([self._next, more])
+        tiles = self._tiling.of(self._next[size - 1 :][: self._tiling.size])
+        size += int((tiles[1:] == tiles[:1]).sum())
         taken, self._next = self._next[:size], self._next[size:]
         self.left = max(self.left - len(taken), 0)
         return taken

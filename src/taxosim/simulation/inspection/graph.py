@@ -56,6 +56,8 @@ def graph(options: GraphOptions) -> xr.Dataset:
         trial = try_study(study, runner)
     manifest = study.manifest()
     length = batch or min(-(-study.samples // _TASKS), manifest.chunk_length)
+    if (tiling := study.pipeline.tiling).size > 1:  # Or several tasks would compute one tile.
+        length += -length % tiling.stride
     spans = [range(study.samples)[at : at + length] for at in range(0, study.samples, length)]
     token = tokenize(study.token, length)
     held, source = f"study-{token}", f"samples-{token}"

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from taxosim.simulation.batch import Batch, Failure, Work
 from taxosim.simulation.checks.trial import checking, try_study
 from taxosim.simulation.driver.precision import Until
@@ -56,9 +58,11 @@ def plan_study(study: Study, until: Until | None = None) -> Plan:
 
 
 def _first_samples(study: Study, runner: Runner) -> Batch:
-    work = Work.of(range(min(study.samples, _MOST)), [True] * len(study.packed.steps))
-    first = runner.compute_all(work[:_FEWEST]).batch
-    if len(work) <= _FEWEST or first.wall_seconds > _TIMING_SECONDS:
+    size = (tiling := study.pipeline.tiling).size
+    tiles = np.arange(min(-(-study.samples // size), max(_MOST // size, 10 * _FEWEST)))
+    work = Work.of(tiling.samples(tiles), [True] * len(study.packed.steps))
+    first = runner.compute_all(work[: _FEWEST * size]).batch
+    if len(tiles) <= _FEWEST or first.wall_seconds > _TIMING_SECONDS:
         return first
-    rest = replace(work[_FEWEST:], seconds=_TIMING_SECONDS - first.wall_seconds)
+    rest = replace(work[_FEWEST * size :], seconds=_TIMING_SECONDS - first.wall_seconds)
     return Batch.joined([first, runner.compute_all(rest).batch])

@@ -20,7 +20,8 @@ import numpy as np
 
 from taxosim import environment
 from taxosim.errors import TaxosimError
-from taxosim.simulation.batch import Batch, Failure, Place, Work
+from taxosim.simulation.batch import Batch, Failure, Place, Work, sample_at
+from taxosim.simulation.blocks.tiling import Tiling
 from taxosim.simulation.runner.process import (
     Interrupted,
     Overdue,
@@ -54,7 +55,7 @@ class PackedStudy:
     files: DataFiles
     pipeline: bytes = field(default=b"", repr=False)
     steps: tuple[str, ...] = ()
-    cells: int = 1
+    tiling: Tiling = field(default_factory=Tiling)
     timeout: float = math.inf
     set_ups: SetUps = field(default_factory=dict)
     sightings: Sightings = field(default_factory=dict)
@@ -151,9 +152,13 @@ class Runner:
             raise
 
     def compute(self, work: Work, patience: float = math.inf) -> Outcome:
-        """At least one of the samples. A step that outlasts ``patience`` is left pending."""
+        """At least one of the samples. A step that outlasts ``patience`` is left pending.
+
+        A tile cannot be left in part, so with vectorised blocks only the timeout counts.
+        """
         timeout, skip, deaths = self.study.timeout, dict(work.skip), Counter[Place | None]()
-        limit, so_far = min(patience, timeout), work
+        tiling, so_far = self.study.tiling, work
+        limit = timeout if tiling.size > 1 else min(patience, timeout)
         while True:
             try:
                 self._warm_up(work, limit)
@@ -166,14 +171,16 @@ class Runner:
                     if deaths[None] > _DEATHS_TO_CONVICT:
                         raise TaxosimError(f"The blocks cannot be loaded: {ended}") from None
                     continue
-                so_far = so_far[: so_far.samples.tolist().index(place[0]) + 1]
+                there = tiling.of(so_far.samples) == tiling.of(sample_at(place))
+                so_far = so_far[there if tiling.size > 1 else slice(there.argmax() + 1)]
                 if not isinstance(ended, Overdue):
                     if deaths[place] >= _DEATHS_TO_CONVICT:
                         skip[place] = Failure(f"killed its worker: {ended.how}", ended.output)
                 elif not self._has_set_up(place, limit):
                     timed_out = Failure(f"timeout: took longer than {timeout:g}s", "")
                     skip[place] = timed_out if limit == timeout else None
-                work = replace(so_far if place in skip else so_far[-1:], seconds=math.inf)
+                again = so_far if place in skip or tiling.size > 1 else so_far[-1:]
+                work = replace(again, seconds=math.inf)
 
     def compute_all(self, work: Work, patience: float = math.inf) -> Outcome:
         """All the samples in their order, or as many as are begun within ``work.seconds``."""
@@ -220,7 +227,7 @@ class Runner:
             self._end_process()
             if not (first or fresh):
                 return None
-            batch = batch.part(slice(max(first, 1)))
+            batch = batch.part(slice(max(first, self.study.tiling.size)))
         elif self._tasks == 0:  # What the first task adds may be a cache that the blocks need.
             self._usual_memory = memory
         elif memory > self._usual_memory + self.leak:
@@ -231,8 +238,8 @@ class Runner:
 
     def _has_set_up(self, place: Place, limit: float) -> bool:
         """Whether an overdue step is slow only at first, going by the cell's next replication."""
-        sample, column = place[0] + self.study.cells, place[1]
-        if (key := (sample % self.study.cells, column)) in self.set_ups:
+        sample, column = sample_at(place) + self.study.tiling.stride, place[1]
+        if (key := (sample % self.study.tiling.cells, column)) in self.set_ups:
             return False
         try:
             first = self._alone(sample, column, _allowance(limit))
@@ -250,7 +257,7 @@ class Runner:
         for key, sample in self.set_ups.items():
             cell, column = key
             needed = sample is not None and key not in self._warm
-            if needed and (work.samples % self.study.cells == cell).any():
+            if needed and (work.samples % self.study.tiling.cells == cell).any():
                 try:
                     self._alone(cast(int, sample), column, _allowance(limit))
                 except Interrupted:

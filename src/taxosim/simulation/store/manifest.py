@@ -142,7 +142,8 @@ class Manifest:
     def identity(self) -> int:
         """A checksum of all that gives a chunk's bytes their meaning, for the seals to carry."""
         layout = [(v.name, v.dtype, list(v.dims.items())) for v in self.variables]
-        shape = [layout, list(self.steps.items()), self.chunk_length, asdict(self.shard)]
+        shard = {n: x for n, x in asdict(self.shard).items() if (n, x) != ("tile", 1)}
+        shape = [layout, list(self.steps.items()), self.chunk_length, shard]
         text = json.dumps([self.fingerprint, self.amendments, shape], sort_keys=True)
         return zlib.crc32(text.encode())
 

@@ -54,7 +54,7 @@ class View:
         if name == SAMPLE.name:
             return np.asarray(manifest.shard.samples(np.arange(manifest.target)))
         if name in self.statuses:
-            return self.statuses[name][along(index)].copy()
+            return np.array(self.statuses[name][along(index)])
         variable = self.variables[name]
         values = np.empty((manifest.target, *variable.shape[len(index) :]), variable.blank(0).dtype)
         for chunk in manifest.chunks:

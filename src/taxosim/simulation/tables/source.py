@@ -199,5 +199,5 @@ def _declaration(array: "xr.DataArray") -> Output:
     dims = {str(dim): array[dim].to_numpy().tolist() for dim in array.dims[1:]}
     dtype = array.dtype.name if array.dtype.kind in "biuf" else "str"
     long_name, ragged = str(array.attrs.get("long_name", array.name)), "ragged" in array.attrs
-    lacks = tuple(map(tuple, json.loads(array.attrs.get("lacks", "[]"))))
+    lacks = json.loads(array.attrs.get("lacks", "[]"))
     return Output(str(array.name), long_name, dims, dtype, ragged, lacks)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeVar, overload
 
 from taxosim.errors import InputError
@@ -19,11 +20,32 @@ class Declaration:
     repeatable: bool
 
 
+@dataclass(frozen=True)
+class Vectorised(Declaration):
+    """A class of its own, since a frozen function's digest has all its declaration's fields."""
+
+    tile: int
+    checked: bool
+
+
+MAX_TILE = 100_000
+
+
 @overload
 def block(function: Function, /) -> Function: ...
 @overload
-def block(*, outputs: Outputs = (), repeatable: bool = True) -> Callable[[Function], Function]: ...
-def block(function: Any = None, /, *, outputs: Outputs = (), repeatable: bool = True) -> Any:
+def block(
+    *, outputs: Outputs = (), repeatable: bool = True, tile: int | None = None, checked: bool = True
+) -> Callable[[Function], Function]: ...
+def block(
+    function: Any = None,
+    /,
+    *,
+    outputs: Outputs = (),
+    repeatable: bool = True,
+    tile: int | None = None,
+    checked: bool = True,
+) -> Any:
     """Declare a function as a study's generator or as an analysis. It stays a plain function.
 
     A generator is ``f(rng, *, n, ...)`` and returns the data. An analysis is
@@ -39,6 +61,12 @@ def block(function: Any = None, /, *, outputs: Outputs = (), repeatable: bool = 
         names to descriptions, or ``Output`` objects for arrays and text.
     repeatable : bool, default True
         False if an output is not decided by the data and ``rng``, as a timing is not.
+    tile : int, optional
+        Makes the block vectorised: it takes up to so many samples of one cell in a call. The
+        generator is then ``f(rng, size, *, n, ...)``. Data, outputs and drawn parameters have the
+        samples along a first axis.
+    checked : bool, default True
+        False skips the trial's test that the samples of a tile have no effect on each other.
 
     Examples
     --------
@@ -49,6 +77,10 @@ def block(function: Any = None, /, *, outputs: Outputs = (), repeatable: bool = 
     {'mean': 1.5}
     """
     declaration = Declaration(_outputs(outputs), repeatable)
+    if tile is not None:
+        if not (isinstance(tile, Integral) and 2 <= tile <= MAX_TILE):
+            raise InputError(f"tile must be a whole number from 2 to {MAX_TILE:,}, not {tile!r}")
+        declaration = Vectorised(declaration.outputs, repeatable, int(tile), bool(checked))
 
     def declare(function: Any) -> Any:
         if not callable(function):

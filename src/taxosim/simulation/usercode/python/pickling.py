@@ -19,7 +19,7 @@ import cloudpickle
 from numpy.random import mtrand
 
 import taxosim
-from taxosim.simulation.usercode.declaration import Declaration
+from taxosim.simulation.usercode.declaration import Declaration, Vectorised
 
 _STANDARD = (sysconfig.get_path("stdlib"), str(Path(taxosim.__file__).parent) + os.sep)
 _CACHED = type(functools.cache(len))
@@ -131,4 +131,4 @@ def _own_or_copy(module: str, name: str, copy: bytes) -> Any:
         return loads(copy)
 
 
-_PICKLED = {"Declaration": Declaration, "_cache_again": _cache_again}
+_PICKLED = {"Declaration": Declaration, "Vectorised": Vectorised, "_cache_again": _cache_again}

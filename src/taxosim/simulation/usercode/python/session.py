@@ -12,7 +12,7 @@ from numpy.random import mtrand
 from taxosim.errors import InputError
 from taxosim.simulation.batch import BEFORE_ANALYSES
 from taxosim.simulation.usercode.code import Argument, Call, Columns, Description, Streams
-from taxosim.simulation.usercode.declaration import declaration_of
+from taxosim.simulation.usercode.declaration import Vectorised, declaration_of
 from taxosim.simulation.usercode.warning_rules import WarningRules
 from taxosim.simulation.variables import Output
 
@@ -29,7 +29,12 @@ def describe(function: Any, name: str, rules: WarningRules, *, generator: bool) 
     if not positional or (not generator and positional[0] == "rng"):
         raise InputError(f"{name} must take {'rng' if generator else 'the data'} first")
     second = not generator and positional[1:2] in (["rng"], ["_rng"], ["_"])
-    rest = [item for item in arguments[1 + second :] if item.kind is not item.VAR_POSITIONAL]
+    sized = generator and isinstance(declaration, Vectorised)
+    if sized and len(positional) < 2:
+        raise InputError(f"{name} has a tile, so it must be in the form {name}(rng, size, *, ...)")
+    rest = [
+        item for item in arguments[1 + second + sized :] if item.kind is not item.VAR_POSITIONAL
+    ]
     if any(item.name == "rng" or item.kind is item.POSITIONAL_ONLY for item in rest):
         form = "rng" if generator else "data, rng"
         raise InputError(f"the arguments must be in the form {name}({form}, *, ...)")
@@ -79,6 +84,7 @@ class PythonSession:
             dict(options),
             self.key not in BEFORE_ANALYSES,
         )
+        sized = isinstance(declaration_of(function), Vectorised)
         read = [(name, _own(column)) for name, column in columns.items()]
         mutable = [item for item in options.items() if isinstance(item[1], list | dict)]
 
@@ -92,6 +98,8 @@ class PythonSession:
                 return function(private(data), **arguments)
             if takes_data:
                 return function(private(data), rng(row), **arguments)
+            if sized:  # In the place of data, a vectorised generator is told how many to make.
+                return function(rng(row), data, **arguments)
             return function(rng(row), **arguments)
 
         return call

@@ -17,7 +17,10 @@ _SHORTEST_GAP, _LONGEST_GAP = 5.0, 300.0
 class Progress:
     """Shows the counts and the time left, once the work has lasted ``delay`` seconds."""
 
-    def __init__(self, name: str, *, visible: bool, delay: float = 0.0) -> None:
+    def __init__(
+        self, name: str, *, visible: bool, delay: float = 0.0, of: str = "samples"
+    ) -> None:
+        self._unit = of
         self._name, self._visible, self._delay = name, visible, delay
         self._start = self._next_line = time.monotonic()
         self._note: str | None = None
@@ -81,7 +84,7 @@ class Progress:
                 self._bar.stop()
 
     def _counts(self, done: int, total: int, failed: int) -> str:
-        return f"{self._name}: {done + failed:,} of {total:,} samples done" + (
+        return f"{self._name}: {done + failed:,} of {total:,} {self._unit} done" + (
             f", {failed:,} with a failure" if failed else ""
         )
 

@@ -40,7 +40,7 @@ class _Column(NamedTuple):
         index = tuple(list(dims[dim]).index(self.labels[dim]) for dim in dims)
         values = np.moveaxis(chunk.values[name], 0, -1)[index]
         missing = marks != DONE if is_output else marks == PENDING
-        missing |= any(pair in map(tuple, self.variable.lacks) for pair in self.labels.items())
+        missing |= any(pair in self.variable.lacks for pair in self.labels.items())
         if values.dtype == object:
             return pa.array(values, pa.string(), mask=missing | (values == ""))
         return pa.array(values, mask=missing | (values != values))
@@ -212,7 +212,7 @@ def _methods(
     dims = {dim: labels for dim, labels in dims.items() if dim in down}
     for chosen in product(*dims.values()):
         labels, columns = dict(zip(dims, chosen, strict=True)), dict[str, _Column]()
-        having = [v for v in outputs if not any(x in map(tuple, v.lacks) for x in labels.items())]
+        having = [v for v in outputs if not any(x in v.lacks for x in labels.items())]
         for v in having:
             short = v.name.removeprefix(prefix)
             columns |= _across(v, _free(short if short.isidentifier() else v.name, taken), labels)

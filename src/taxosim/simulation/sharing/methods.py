@@ -187,7 +187,7 @@ def _methods(manifest: Manifest, entries: Mapping[str, Entry], words: Words) -> 
     for key in (key for key in manifest.outputs if key != GENERATOR):
         outputs = [variables[name] for name in manifest.outputs[key]]
         dims = {
-            dim: [x for x in own if [dim, x] not in map(list, v.lacks)]
+            dim: [x for x in own if (dim, x) not in v.lacks]
             for v in outputs
             for dim, own in v.dims.items()
         }

@@ -85,9 +85,7 @@ def _result(plan: Plan, options: AnalyzeOptions, workers: Workers) -> AnalysisRe
     outcome = plan.run(workers)
     if options.sensitivity:
         outcome = with_other_choices(outcome, options, workers)
-    result = AnalysisResult.of(outcome)
-    _ = result.power  # simulated here, where the libraries' threads are limited
-    return result
+    return AnalysisResult.of(outcome)
 
 
 def _check_out(options: AnalyzeOptions, subgroups: Iterable[str] = ()) -> None:

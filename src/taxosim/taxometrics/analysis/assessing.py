@@ -18,7 +18,8 @@ from taxosim.taxometrics.analysis.screening.cases import Cases
 from taxosim.taxometrics.analysis.screening.screens import TooFew
 from taxosim.taxometrics.method.assessment import Errors, Findings, Setup, assess, bootstrap_errors
 from taxosim.taxometrics.method.ccfi import prepare
-from taxosim.taxometrics.method.classifier.evidence import Evidence
+from taxosim.taxometrics.method.classifier.evidence import CHECKS, Evidence
+from taxosim.taxometrics.method.classifier.lookalikes import BATCH
 from taxosim.taxometrics.method.curves import Procedure
 from taxosim.taxometrics.method.indicators import Floats, Group, Indicators
 from taxosim.taxometrics.method.procedures import PROCEDURES, check_cases, check_indicators, chosen
@@ -29,7 +30,6 @@ from taxosim.taxometrics.method.settings import (
     ProfileOptions,
     Settings,
 )
-from taxosim.text import one_line
 
 _USUAL, _FOR_TWO = ("mambac", "maxeig", "lmode"), ("mambac", "maxslope")
 
@@ -78,12 +78,33 @@ class Plan:
             diagnose=True,
         )
 
-    def run(
-        self, workers: Workers, title: str = "Comparison data", evidence: Evidence | None = None
-    ) -> Outcome:
-        """``evidence`` is that of the same indicators, where it is at hand already."""
+    def run(self, workers: Workers) -> Outcome:
+        options, setup = self._options, self._setup
+        stage, errors = partial(workers.stage, visible=options.progress), None
+        populations = len(setup.dimensions) + 1 + sum(map(len, setup.profile_parts))
+        samples, start = populations * options.comparison_samples, time.process_time()
+        with stage("Comparison data", items=setup.items, total=samples) as run:
+            findings = assess(setup, self._stream(0), run)
+        seconds = time.process_time() - start
+        if evidence := findings.verdict.evidence:
+            with stage("Data like these", items=len(CHECKS), total=len(CHECKS) * BATCH) as run:
+                evidence.simulate_all(run)
+        repeats = (options.bootstrap or 0) + options.sensitivity * len(self.cases.names)
+        workers.expect(seconds * repeats, items=repeats)
+        if resamples := options.bootstrap:
+            with stage("Bootstrap", items=resamples, total=resamples) as run:
+                errors = bootstrap_errors(setup, resamples, self._stream(1), run)
+        return self._outcome(findings, errors)
+
+    def run_alone(self, evidence: Evidence | None) -> Outcome:
+        """In this thread, without a bootstrap. ``evidence`` is that of the same indicators."""
+        return self._outcome(assess(self._setup, self._stream(0), evidence=evidence), None)
+
+    def _stream(self, number: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self._options.seed, spawn_key=[number]))
+
+    def _outcome(self, findings: Findings, errors: Errors | None) -> Outcome:
         cases, options, setup = self.cases, self._options, self._setup
-        findings, errors = _compute(setup, options, workers, title, evidence)
         return Outcome(
             settings={"columns": cases.names, **cases.choices, **_stated(setup, options)},
             cases=cases,
@@ -155,24 +176,6 @@ def _given_taxon(cases: Cases, options: AnalyzeOptions, notes: list[str]) -> Gro
             "the data check."
         )
     return taxon
-
-
-def _compute(
-    setup: Setup, options: AnalyzeOptions, workers: Workers, title: str, evidence: Evidence | None
-) -> tuple[Findings, Errors | None]:
-    def stream(number: int) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(options.seed, spawn_key=[number]))
-
-    populations = len(setup.dimensions) + (0 if setup.profile is None else len(setup.profile))
-    items = len(setup.dimensions) + len(setup.profile_parts)
-    start, stage = time.process_time(), partial(workers.stage, visible=options.progress)
-    with stage(one_line(title), items=items, total=populations * options.comparison_samples) as run:
-        findings = assess(setup, stream(0), run, evidence)
-    if not (resamples := options.bootstrap):
-        return findings, None
-    workers.expect((time.process_time() - start) * resamples, items=resamples)
-    with stage("Bootstrap", items=resamples, total=resamples) as run:
-        return findings, bootstrap_errors(setup, resamples, stream(1), run)
 
 
 def _stated(setup: Setup, options: AnalyzeOptions) -> dict[str, Any]:

@@ -303,6 +303,7 @@ class PowerOptions(_Planned):
     out: Annotated[
         str | os.PathLike[str] | None, Option("Write the table and a figure here.", "DIR")
     ] = None
+    workers: Annotated[int | None, Option("Cores to use. Default: all.", "N")] = None
     progress: _Progress = True
 
     def __post_init__(self) -> None:

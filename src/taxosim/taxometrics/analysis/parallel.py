@@ -23,7 +23,8 @@ from taxosim.taxometrics.method.assessment import Map
 _QUIET_SECONDS = 2.0
 _GLANCE_SECONDS = 0.25
 _MOST_TASKS = 1000
-_LONG_SECONDS = 60.0
+_START_SECONDS, _UNSHARED = 2.5, 0.25
+"""What processes take to start, and the share of the work that they spread and threads do not."""
 _LARGE_VALUES = 100_000
 _BYTES_PER_VALUE = 100
 """What a thread needs for each value of the data, in a bootstrap."""
@@ -63,12 +64,14 @@ class Workers(ExitStack):
         On small data a sixth to two thirds of the time goes to Python between the kernels, which
         threads cannot share. Large data spend it in the kernels, and processes would copy them.
         """
-        worth = seconds > _LONG_SECONDS and self._values < _LARGE_VALUES
-        if self._pool is None and self._cores > 1 and worth:
+        saved = seconds * _UNSHARED * (1 - 1 / self._cores)
+        if self._pool is None and saved > _START_SECONDS and self._values < _LARGE_VALUES:
             self._connect(Where(workers=min(self._cores, items)))
 
     @contextmanager
-    def stage(self, name: str, *, items: int, total: int, visible: bool) -> Iterator[Map]:
+    def stage(
+        self, name: str, *, items: int, total: int, visible: bool, of: str = "samples"
+    ) -> Iterator[Map]:
         """A parallel map that shows its progress through ``items`` items, of ``total`` samples."""
         done = 0
 
@@ -78,7 +81,7 @@ class Workers(ExitStack):
             note = self._pool.waiting() if self._pool and not count else None
             progress.update(done * total // items, total, note=note)
 
-        with closing(Progress(name, visible=visible, delay=_QUIET_SECONDS)) as progress:
+        with closing(Progress(name, visible=visible, delay=_QUIET_SECONDS, of=of)) as progress:
             yield partial(self._map, advance)
             progress.finish(done * total // items, total)
 

@@ -1,23 +1,24 @@
 """``taxosim.power``: the verdict's error rates at planned sample sizes."""
 
 import os
-from collections import Counter
-from contextlib import closing
-from dataclasses import asdict
+import time
+from dataclasses import asdict, replace
+from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from taxosim.clusters import usable_cores
+from taxosim.clusters import Where
 from taxosim.options import takes
 from taxosim.pages.folder import Files, check_folder, replacing
 from taxosim.pages.formats import render
 from taxosim.pages.tables import Layout
-from taxosim.progress import Progress
+from taxosim.simulation.tables.estimates import percentage
 from taxosim.taxometrics.analysis.artificial import generate
-from taxosim.taxometrics.analysis.options import PowerOptions
+from taxosim.taxometrics.analysis.options import GenerateOptions, PowerOptions
+from taxosim.taxometrics.analysis.parallel import Workers
 from taxosim.taxometrics.method.assessment import Setup, assess
 from taxosim.taxometrics.method.ccfi import prepare
 from taxosim.taxometrics.method.classifier.evidence import Evidence
@@ -59,19 +60,24 @@ def power(options: PowerOptions) -> pd.DataFrame:
         generate(**asdict(kind))  # what cannot be generated is refused before the long work
     seeds = np.random.default_rng(options.seed).integers(2**63, size=options.samples).tolist()
     settings = Settings(comparison_samples=options.comparison_samples)
-    prepare(settings, cores=usable_cores())
-    rows: list[dict[str, Any]] = []
-    total = len(kinds) * len(seeds)
-    with closing(Progress("Simulating", visible=options.progress, delay=2)) as progress:
+    where, cases = Where(workers=options.workers), max(options.sizes)
+    prepare(settings, cores=where.local_workers)
+    outcome, items = partial(_outcome, settings), list(product(kinds, seeds))
+    with Workers(where, cases=cases, indicators=kinds[0].k) as workers:
+        outcome(items[0])  # It also loads the classifier.
+        start = time.process_time()
         for kind in kinds:
-            counts: Counter[str] = Counter()
-            for seed in seeds:
-                x = generate(**asdict(kind) | {"seed": seed}).drop(columns="group")
-                label = _verdict(x.to_numpy(float), settings, seed)
-                counts[{kind.structure: "correct", "ambiguous": label}.get(label, "wrong")] += 1
-                progress.update(len(rows) * len(seeds) + counts.total(), total)
-            rows.append({"n": kind.n, "structure": kind.structure, **_percentages(counts)})
-        progress.finish(total, total)
+            outcome((kind, seeds[0]))
+        workers.expect((time.process_time() - start) * len(seeds), items=len(items))
+        stage = workers.stage(
+            "Simulating", items=len(items), total=len(items), visible=options.progress
+        )
+        with stage as run:
+            found = np.reshape(list(run(outcome, items)), (len(kinds), -1))
+    rows = [
+        {"n": kind.n, "structure": kind.structure, **_percentages(own)}
+        for kind, own in zip(kinds, found, strict=True)
+    ]
     table = pd.DataFrame(rows).sort_values(["n", "structure"], ignore_index=True)
     table.attrs["layout"] = Layout(
         title="The verdicts to expect",
@@ -84,6 +90,13 @@ def power(options: PowerOptions) -> pd.DataFrame:
     return table
 
 
+def _outcome(settings: Settings, item: tuple[GenerateOptions, int]) -> str:
+    kind, seed = item
+    x = generate(**asdict(replace(kind, seed=seed))).drop(columns="group")
+    label = _verdict(x.to_numpy(float), settings, seed)
+    return {kind.structure: "correct", "ambiguous": label}.get(label, "wrong")
+
+
 def _verdict(x: Floats, settings: Settings, seed: int) -> str:
     """That of ``analyze`` with its default profile."""
     usual = ProfileOptions()
@@ -94,11 +107,11 @@ def _verdict(x: Floats, settings: Settings, seed: int) -> str:
     return assess(setup, rng, evidence=Evidence(x, quick=True)).verdict.label
 
 
-def _percentages(counts: Counter[str]) -> dict[str, float]:
-    found: dict[str, float] = {"samples": counts.total()}
+def _percentages(outcomes: NDArray[np.str_]) -> dict[str, float]:
+    found: dict[str, float] = {"samples": len(outcomes)}
     for name in _OUTCOMES:
-        found[name] = share = 100 * counts[name] / counts.total()
-        found[f"{name}_mcse"] = (share * (100 - share) / counts.total()) ** 0.5
+        share = percentage(outcomes == name)
+        found |= {name: share.value, f"{name}_mcse": share.mcse}
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from taxosim.taxometrics.analysis.options import AnalyzeOptions
 from taxosim.taxometrics.analysis.outcome import Outcome
 from taxosim.taxometrics.analysis.parallel import Workers
 from taxosim.taxometrics.analysis.screening.cases import Cases
+from taxosim.taxometrics.method.classifier.evidence import Evidence
 from taxosim.taxometrics.method.procedures import PROCEDURES, chosen
 from taxosim.taxometrics.method.settings import ProfileOptions, Settings
 
@@ -21,16 +23,23 @@ _OTHER_FIT = {"nearest": ("grid", "on a common grid"), "grid": ("nearest", "to t
 
 def with_other_choices(outcome: Outcome, options: AnalyzeOptions, workers: Workers) -> Outcome:
     """The outcome with a row for each choice, and a note on each that its data do not allow."""
-    rows, notes = [_row("As analysed", outcome)], list(outcome.notes)
+    plans, notes = [], list(outcome.notes)
     for choice, cases, changed in _other_choices(outcome.cases, options, outcome.setup.settings):
         try:
-            plan = Plan(cases, changed)
+            plans.append((choice, Plan(cases, changed)))
         except InputError as error:
             notes.append(f"The sensitivity analysis lacks {choice!r}: {error}")
-        else:
-            same = outcome.findings.verdict.evidence if cases.names == outcome.cases.names else None
-            rows.append(_row(choice, plan.run(workers, choice, same)))
+    tried = partial(_tried, outcome.cases.names, outcome.findings.verdict.evidence)
+    count = len(plans)
+    stage = partial(workers.stage, visible=options.progress, of="choices")
+    with stage("Sensitivity", items=count, total=count) as run:
+        rows = [_row("As analysed", outcome), *run(tried, plans)]
     return replace(outcome, other_choices=rows, notes=notes)
+
+
+def _tried(names: list[str], evidence: Evidence | None, item: tuple[str, Plan]) -> dict[str, Any]:
+    choice, plan = item
+    return _row(choice, plan.run_alone(evidence if plan.cases.names == names else None))
 
 
 def _other_choices(
@@ -38,6 +47,7 @@ def _other_choices(
 ) -> Iterator[tuple[str, Cases, AnalyzeOptions]]:
     """Each choice's name, with the cases and the options that make it."""
     plain, k = replace(options, bootstrap=None, sensitivity=False), len(cases.names)
+    plain = replace(plain, data=None, client=None, cluster=None)  # It may travel to a worker.
     no_profile = {field.name: field.default for field in fields(ProfileOptions)}
     ungrouped: dict[str, Any] = {"group": None, "taxon": None, "profile": False, **no_profile}
     unnamed = replace(cases, taxon=None)

@@ -79,7 +79,7 @@ class ProfileBlock(_Profiled):
         drawn, rates = self.curves_of(unpack(data)[0]), self.base_rates
         seeds = drawn.seeds(streams("comparison"))
         fit = drawn.fit(drawn.simulate(dimensional(drawn.data), seeds))
-        parts = profile_parts(rates, drawn.data.z.size, len(seeds))
+        parts = profile_parts(rates, drawn.data.z.size * drawn.data.k, len(seeds))
         fits = np.vstack([drawn.fit_at(seeds, None, part) for part in parts])
         ccfis = ccfi(fit, fits).T
         profile = self.stored(ccfis)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from taxosim.taxometrics.method.ccfi import DataCurves, Misfit, ccfi, with_mean
+from taxosim.taxometrics.method.ccfi import DataCurves, Misfit, ccfi, joined, with_mean
 from taxosim.taxometrics.method.classifier.evidence import Evidence
 from taxosim.taxometrics.method.curves import CurveSet
 from taxosim.taxometrics.method.indicators import (
@@ -48,6 +48,7 @@ SMALLEST_GROUP = 50
 LOWEST_BASE_RATE = 0.10
 """The least that taxometrics asks of a putative group, as a count and as a share."""
 _REDRAWS = 30
+_WORK_OF_AN_ITEM = 10_000_000
 PEAK_RANGE = (0.10, 0.90)
 """The base rates at which a profile's height counts. Beyond them the categorical population is
 hardly different from one dimension, and any profile drifts towards .5."""
@@ -82,7 +83,23 @@ class Setup:
         """The profile's base rates, as the items of a ``Map``."""
         if self.profile is None:
             return []
-        return profile_parts(self.profile, self.x.size, self.settings.comparison_samples)
+        return profile_parts(self.profile, self._work, self.settings.comparison_samples)
+
+    @property
+    def sample_parts(self) -> int:
+        """The items of a ``Map`` among which one population's samples are shared out."""
+        samples = self.settings.comparison_samples
+        return min(math.ceil(samples * self._work / _WORK_OF_AN_ITEM), samples)
+
+    @property
+    def items(self) -> int:
+        """All that ``assess`` hands to its ``Map``."""
+        return (len(self.dimensions) + 1) * self.sample_parts + len(self.profile_parts)
+
+    @property
+    def _work(self) -> int:
+        """For one sample: each indicator sorts all values."""
+        return int(self.x.size * self.x.shape[1])
 
     def putative_taxon(self, data: Indicators) -> Group:
         """The given taxon, or the classification at the given base rate."""
@@ -210,20 +227,19 @@ def assess(
     setup = setup.rows(order)
     curves = DataCurves(Indicators(setup.x), setup.settings)
     data, seeds, rates = curves.data, curves.seeds(rng), setup.profile
-    used = {each.name: seeds for each in setup.dimensions}
-    dimensions = [each.fit(data, None) for each in setup.dimensions]
-    found = parallel_map(partial(curves.simulate, seeds=seeds), dimensions)
-    simulated: dict[str, CurveSet] = dict(zip(used, found, strict=True))
-    fits = {name: curves.fit(samples) for name, samples in simulated.items()}
+    used: dict[str, Seeds] = {}
+    simulated: dict[str, CurveSet] = {}
 
-    def simulate_taxon(taxon: Group, seeds: Seeds) -> CurveSet:
-        used[CATEGORICAL.name] = seeds
-        simulated[CATEGORICAL.name] = curves.simulate(CATEGORICAL.fit(data, taxon), seeds)
-        return simulated[CATEGORICAL.name]
+    def simulate(structure: Structure, taxon: Group | None, seeds: Seeds) -> CurveSet:
+        draw = partial(curves.simulate, structure.fit(data, taxon))
+        parts = list(parallel_map(draw, np.array_split(seeds, setup.sample_parts)))
+        used[structure.name], simulated[structure.name] = seeds, joined(parts)
+        return simulated[structure.name]
 
+    fits = {each.name: curves.fit(simulate(each, None, seeds)) for each in setup.dimensions}
     if rates is None:
         taxon, profile = setup.putative_taxon(data), None
-        categorical = curves.fit(simulate_taxon(taxon, curves.seeds(rng)))
+        categorical = curves.fit(simulate(CATEGORICAL, taxon, curves.seeds(rng)))
     else:
         fit_at = partial(curves.fit_at, seeds, _redraws(setup))
         points = parallel_map(fit_at, setup.profile_parts)
@@ -253,7 +269,7 @@ def assess(
         else:
             base_rate = float(classic.peaks[-1] if source == "peak" else weighted[-1])
             taxon = data.classify(base_rate)
-        simulate_taxon(taxon, seeds)
+        simulate(CATEGORICAL, taxon, seeds)
     return Findings(
         classic=classic,
         skew_adjusted=adjusted,

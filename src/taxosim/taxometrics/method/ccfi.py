@@ -51,6 +51,13 @@ def with_mean(values: Floats) -> Floats:
     return np.concatenate([values, values.mean(axis=0, keepdims=True)])
 
 
+def joined(blocks: Sequence[CurveSet]) -> CurveSet:
+    """The curves of all their samples."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return {name: Curves.join([block[name] for block in blocks]) for name in blocks[0]}
+
+
 def prepare(*settings: Settings, cores: int) -> None:
     """Load the kernels that these settings need, before threads or workers wait for them."""
     own = [name for each in settings for used in chosen(each) for name in used.kernels]
@@ -96,9 +103,7 @@ class DataCurves:
             )
             for at in range(0, seeds.shape[-3], size)
         ]
-        if len(blocks) == 1:
-            return blocks[0]
-        return {name: Curves.join([block[name] for block in blocks]) for name in blocks[0]}
+        return joined(blocks)
 
     def fit(self, simulated: CurveSet, redraws: Floats | None = None) -> Floats:
         """The distance from each averaged curve of the data to the samples' average.

@@ -12,7 +12,7 @@ AGGREGATIONS = ("random", "extreme", "mean", "vertical", "triangular")
 _DEGREE = 6
 _MOST_POINTS = 999
 _POWER = 6
-_VALUES_TOGETHER, _SAMPLES_TOGETHER = 400_000, 800
+_WORK_TOGETHER, _SAMPLES_TOGETHER = 1_600_000, 800
 _NEAR_CERTAIN = 1e-12
 """CCFIs are kept this far from 0 and 1, so that their odds are finite."""
 
@@ -26,13 +26,14 @@ def profile_base_rates(low: float, high: float, points: int) -> Floats:
     return np.linspace(low, high, points).round(12)
 
 
-def profile_parts(base_rates: Floats, values: int, samples: int) -> list[Floats]:
+def profile_parts(base_rates: Floats, work: int, samples: int) -> list[Floats]:
     """The base rates in parts whose populations are computed together.
 
-    Eight fill the kernels' vectors. But data of many ``values`` gain more from many parts, which
-    run side by side, and the curves of many comparison ``samples`` would take much memory.
+    Eight fill the kernels' vectors. But where a sample is much ``work`` (its values times its
+    indicators), many parts gain more, as they run side by side. And the curves of many comparison
+    ``samples`` would take much memory.
     """
-    size = max(min(_VALUES_TOGETHER // values, _SAMPLES_TOGETHER // samples, 8), 1)
+    size = max(min(_WORK_TOGETHER // work, _SAMPLES_TOGETHER // samples, 8), 1)
     return np.array_split(base_rates, -(-len(base_rates) // size))
 
 

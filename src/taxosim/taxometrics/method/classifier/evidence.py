@@ -1,7 +1,9 @@
 """The probability of a taxon in one data set, and what these data could have shown."""
 
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +29,9 @@ SEPARATIONS = (2.0, 3.0, 4.0, 6.0, 10.0)
 """Between the groups on the common factor, in its SDs within them."""
 ROUNDS = 5
 """Of ``lookalikes.BATCH`` dimensions each."""
+Check = int | tuple[float, float]
+"""A round of dimensions, or a taxon's base rate and separation."""
+CHECKS: list[Check] = [*range(ROUNDS), *product(BASE_RATES, SEPARATIONS)]
 _GLANCE = 15
 _MOST_SD_OF_R = 0.3
 """Correlations vary more in one training set of a thousand. A circumplex would pass for a taxon."""
@@ -38,6 +43,10 @@ class Detectable(NamedTuple):
     base_rate: float
     separation: float | None
     validity: float | None
+
+
+def _simulate(lookalikes: Lookalikes, check: Check) -> Any:
+    return lookalikes.dimensions(check) if isinstance(check, int) else lookalikes.taxa(*check)
 
 
 class Evidence:
@@ -55,24 +64,31 @@ class Evidence:
         self.unfamiliar = bundled().is_unfamiliar(found)[0] or found[0, SD_OF_R] > _MOST_SD_OF_R
         # The less the data can show, the more taxa get a middling probability.
         self.dimension_below = min(0.24, len(x) * float(found[0, MEAN_R]) / 650)
-        self._simulated: dict[tuple[float, float], tuple[float, float]] = {}
+        self._simulated: dict[Check, Any] = {}
 
     @cached_property
     def _lookalikes(self) -> Lookalikes:
         return Lookalikes(self._x)
 
+    def simulate_all(self, parallel_map: Callable[..., Iterable[Any]]) -> None:
+        """All ``CHECKS`` now, side by side."""
+        found = parallel_map(partial(_simulate, self._lookalikes), CHECKS)
+        self._simulated = dict(zip(CHECKS, found, strict=True))
+
+    def _result(self, check: Check) -> Any:
+        if check not in self._simulated:
+            self._simulated[check] = _simulate(self._lookalikes, check)
+        return self._simulated[check]
+
     def _taxa(self, base_rate: float, separation: float) -> tuple[float, float]:
         """The share of such taxa that are found, and their indicators' d."""
-        if (key := (base_rate, separation)) not in self._simulated:
-            probabilities, validity = self._lookalikes.taxa(*key)
-            self._simulated[key] = float((probabilities > TAXON_ABOVE).mean()), validity
-        return self._simulated[key]
+        probabilities, validity = self._result((base_rate, separation))
+        return float((probabilities > TAXON_ABOVE).mean()), validity
 
     @cached_property
     def false_taxon_rate(self) -> float:
         """The share of dimensions like these data whose probability would make them taxa."""
-        called = [self._lookalikes.dimensions(at) > TAXON_ABOVE for at in range(ROUNDS)]
-        return float(np.mean(called))
+        return float(np.mean([self._result(at) > TAXON_ABOVE for at in range(ROUNDS)]))
 
     def found(self, base_rate: float) -> list[float]:
         """The share of such taxa that are found, at each of the ``SEPARATIONS``."""

@@ -1,13 +1,16 @@
 import os
 import re
 import time
+from contextlib import closing
 from functools import partial
 from operator import call
 
 import pytest
 
+import taxosim
 from taxosim import TaxosimError
 from taxosim.clusters import Where
+from taxosim.processes.helper import Helper
 from taxosim.taxometrics.analysis import parallel
 from tests.taxometrics.analysis.support import indicators, quick
 
@@ -39,11 +42,25 @@ def test_a_cluster_gives_the_same_and_is_left_clean(on_one_thread, client):
 def test_only_long_work_on_small_data_starts_processes():
     def places(cases, seconds):
         with parallel.Workers(Where(workers=2), cases=cases, indicators=3) as workers:
-            workers.expect(seconds, items=1)
-            with workers.stage("", items=1, total=1, visible=False) as run:
-                return run(call, [os.getpid])
+            workers.expect(seconds, items=2)
+            with workers.stage("", items=2, total=2, visible=False) as run:
+                return set(run(call, [os.getpid] * 2))
 
-    assert places(3000, 1) == places(10**6, 1000) == [os.getpid()] != places(3000, 1000)
+    assert places(3000, 1) == places(10**6, 1000) == {os.getpid()} != places(3000, 1000)
+
+
+def test_helping_processes_give_the_same(monkeypatch):
+    def results(workers):
+        choices = quick(indicators(), workers=workers, sensitivity=True, **OPTIONS).to_dict()
+        return choices, taxosim.power(n=100, samples=10, workers=workers).to_dict()
+
+    monkeypatch.setattr(parallel, "_LONG_SECONDS", 0)
+    assert results(2) == results(1)
+
+
+def test_an_error_in_a_helper_is_raised_here():
+    with closing(Helper()) as helper, pytest.raises(ZeroDivisionError):
+        helper(divmod, 1, 0)
 
 
 def test_more_items_than_tasks_come_back_in_order(client, monkeypatch):

@@ -105,10 +105,10 @@ def test_profile_summary_equals_that_of_r(example):
 
 
 @pytest.mark.parametrize(
-    ("values", "samples", "largest"), [(3000, 100, 8), (3000, 10_000, 1), (500_000, 10, 1)]
+    ("work", "samples", "largest"), [(12_000, 100, 8), (12_000, 10_000, 1), (2_000_000, 10, 1)]
 )
-def test_large_work_is_not_kept_in_memory_for_several_populations(values, samples, largest):
-    parts = profile.profile_parts(RATES, values, samples)
+def test_large_work_is_not_kept_in_memory_for_several_populations(work, samples, largest):
+    parts = profile.profile_parts(RATES, work, samples)
     assert max(map(len, parts)) == largest
     assert_array_equal(np.concatenate(parts), RATES)
 

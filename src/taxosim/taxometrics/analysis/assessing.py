@@ -32,6 +32,8 @@ from taxosim.taxometrics.method.settings import (
 )
 
 _USUAL, _FOR_TWO = ("mambac", "maxeig", "lmode"), ("mambac", "maxslope")
+_CHOICES = 6
+"""The sensitivity analysis is about so many analyses, and one more for each indicator."""
 
 
 def check_method(options: AnalyzeOptions) -> None:
@@ -89,7 +91,9 @@ class Plan:
         if evidence := findings.verdict.evidence:
             with stage("Data like these", items=len(CHECKS), total=len(CHECKS) * BATCH) as run:
                 evidence.simulate_all(run)
-        repeats = (options.bootstrap or 0) + options.sensitivity * len(self.cases.names)
+        repeats = (options.bootstrap or 0) + (
+            len(self.cases.names) + _CHOICES if options.sensitivity else 0
+        )
         workers.expect(seconds * repeats, items=repeats)
         if resamples := options.bootstrap:
             with stage("Bootstrap", items=resamples, total=resamples) as run:

@@ -1,14 +1,16 @@
-"""Where an analysis is computed: on threads of this process, or on a cluster's workers.
+"""Where an analysis is computed: on threads, in helping processes, or on a cluster's workers.
 
 Every item carries its own seeds, so the place and the order of computing change no number.
 """
 
 import pickle
+import queue
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
+from operator import call
 from typing import Any, Self
 
 import psutil
@@ -17,14 +19,15 @@ from threadpoolctl import ThreadpoolController
 from taxosim import environment
 from taxosim.clusters import Pool, Where, connect, usable_cores
 from taxosim.errors import TaxosimError
+from taxosim.processes.helper import Helper
 from taxosim.progress import Progress
 from taxosim.taxometrics.method.assessment import Map
 
 _QUIET_SECONDS = 2.0
 _GLANCE_SECONDS = 0.25
 _MOST_TASKS = 1000
-_START_SECONDS, _UNSHARED = 2.5, 0.25
-"""What processes take to start, and the share of the work that they spread and threads do not."""
+_LONG_SECONDS = 4.0
+_HELPER_BYTES = 400_000_000
 _LARGE_VALUES = 100_000
 _BYTES_PER_VALUE = 100
 """What a thread needs for each value of the data, in a bootstrap."""
@@ -39,6 +42,9 @@ class Workers(ExitStack):
         super().__init__()
         self._where, self._values = where, cases * indicators
         self._pool: Pool | None = None
+        self._helped = False
+        self._free = queue.SimpleQueue[Callable[..., Any]]()
+        """This process and its helpers, if it has any, while they have no task."""
         self._cores = where.workers or _affordable_cores(cases, indicators)
 
     def __enter__(self) -> Self:
@@ -64,9 +70,22 @@ class Workers(ExitStack):
         On small data a sixth to two thirds of the time goes to Python between the kernels, which
         threads cannot share. Large data spend it in the kernels, and processes would copy them.
         """
-        saved = seconds * _UNSHARED * (1 - 1 / self._cores)
-        if self._pool is None and saved > _START_SECONDS and self._values < _LARGE_VALUES:
-            self._connect(Where(workers=min(self._cores, items)))
+        worth = seconds > _LONG_SECONDS and self._values < _LARGE_VALUES
+        count = min(self._cores, items, psutil.virtual_memory().available // _HELPER_BYTES) - 1
+        if worth and count > 0 and not (self._pool or self._helped):
+            self._helped = True
+            for _ in range(count):
+                self._free.put(self.enter_context(closing(Helper())))
+            self._free.put(call)
+
+    def _here(self, function: Callable[[Any], Any], batch: Sequence[Any]) -> Any:
+        if not self._helped:
+            return _compute(function, batch)
+        place = self._free.get()
+        try:
+            return place(_compute, function, batch)
+        finally:
+            self._free.put(place)
 
     @contextmanager
     def stage(
@@ -111,7 +130,7 @@ class Workers(ExitStack):
         submit = self._executor.submit
         with ExitStack() as cleanup:
             if self._pool is None:
-                tasks = [submit(_compute, function, batch) for batch in batches]
+                tasks = [submit(self._here, function, batch) for batch in batches]
                 for task in tasks:
                     cleanup.callback(task.cancel)
             else:

@@ -1,7 +1,6 @@
 """``taxosim.power``: the verdict's error rates at planned sample sizes."""
 
 import os
-import time
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import product
@@ -27,6 +26,8 @@ from taxosim.taxometrics.method.profile import profile_base_rates
 from taxosim.taxometrics.method.settings import ProfileOptions, Settings
 
 _OUTCOMES = ("correct", "ambiguous", "wrong")
+_LEAST_SECONDS = 0.01
+"""For one data set."""
 _FILES = Files(".taxosim-power.json", ("sample_size.csv", "sample_size.pdf", "sample_size.png"))
 
 
@@ -64,11 +65,7 @@ def power(options: PowerOptions) -> pd.DataFrame:
     prepare(settings, cores=where.local_workers)
     outcome, items = partial(_outcome, settings), list(product(kinds, seeds))
     with Workers(where, cases=cases, indicators=kinds[0].k) as workers:
-        outcome(items[0])  # It also loads the classifier.
-        start = time.process_time()
-        for kind in kinds:
-            outcome((kind, seeds[0]))
-        workers.expect((time.process_time() - start) * len(seeds), items=len(items))
+        workers.expect(len(items) * _LEAST_SECONDS, items=len(items))
         stage = workers.stage(
             "Simulating", items=len(items), total=len(items), visible=options.progress
         )

@@ -1,6 +1,6 @@
-"""``taxosim.analyze``: ties, growth in N, memory, and two cores against one. Needs two idle cores.
+"""``taxosim.analyze``: ties, growth in N, and memory.
 
-python -m benchmarks.analysis [--largest 100000] [--resamples 25]
+python -m benchmarks.analysis [--largest 100000]
 """
 
 import argparse
@@ -10,16 +10,15 @@ import time
 import taxosim
 
 
-def seconds(data, *, clock=time.process_time, **options):
-    start = clock()
+def seconds(data, **options):
+    start = time.process_time()
     taxosim.analyze(data, progress=False, **{"workers": 1, **options})
-    return clock() - start
+    return time.process_time() - start
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--largest", type=int, default=100_000)
-    parser.add_argument("--resamples", type=int, default=25)
     options = parser.parse_args()
 
     def data(n=650, **parameters):
@@ -27,10 +26,6 @@ def main():
 
     untied, tied = (min(seconds(d) for _ in range(3)) for d in (data(), data(categories=5)))
     print(f"The default profile, N = 650, k = 5: {untied:.3f} s; ratings {tied / untied:.2f} times")
-
-    wall = {"clock": time.perf_counter, "bootstrap": options.resamples}
-    one, two = (seconds(data(), workers=workers, **wall) for workers in (1, 2))
-    print(f"With {options.resamples} resamples: {one:.1f} s; two cores give {one / two:.2f} times")
 
     small, large = (seconds(data(n), workers=2) for n in (options.largest // 10, options.largest))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3

@@ -25,6 +25,7 @@ from pathlib import Path
 
 import taxosim
 from taxosim.errors import TaxosimError
+from taxosim.simulation.store.chunks import MAX_LENGTH
 from taxosim.simulation.store.folder import Folder
 from tests.simulation.support import (
     assert_counted_equal,
@@ -38,7 +39,7 @@ from tests.simulation.support import (
     toy,
 )
 
-SAMPLES, CHUNK = 9000, 4096
+SAMPLES, CHUNK = 70_000, MAX_LENGTH
 SPEC = toy(fault="raise", below=0.002)
 SPEC["analysis"].append({**toy()["analysis"][0], "prefix": "second_"})
 # What an amendment starts from: the second analysis alone, in one of the two cells.
@@ -49,7 +50,8 @@ MOST_SECONDS_LOST = 10
 PRELOADED = [
     "taxosim.simulation.launch",
     "taxosim.simulation.running",
-    "taxosim.simulation.driver.loop",
+    "taxosim.simulation.driver.cluster",
+    "zarr",
     "taxosim.simulation.changes.merging",
     "taxosim.simulation.tables.spec",
     "__main__",

@@ -79,7 +79,7 @@ def main():
     count, version = options.replications, simdesign_version(options.rscript)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for _, code in code_blocks("own-studies.md")[:2]:
+        for _, code in code_blocks("own-studies.md")[:2] + code_blocks("vectorised.md")[:2]:
             (folder / code.split()[1]).write_text(code)
         (folder / "study.R").write_text(SIMDESIGN)
         (folder / "t_interval.R").write_text(FUNCTIONS)
@@ -87,36 +87,34 @@ def main():
         outputs = 'outputs = ["estimate", "lower", "upper"]'
         (folder / "in_r.toml").write_text(in_r.replace("level = 0.95", outputs))
         ours(folder, 1)  # The first run after an install compiles Python's bytecode.
-        start = ours(folder, 1).processor
-        # Ours is run before, between and after the others, since a machine's speed drifts.
-        runs = [ours(folder, count)]
+        start = ours(folder, 1)
         theirs = version and measure(options.rscript, "study.R", str(count), cwd=folder)
+        plain = sys.executable, "-c", LOOP, str(count)
+        rows = {
+            "A plain loop": lambda: measure(*plain, cwd=folder),
+            "Ordinary blocks": lambda: ours(folder, count),
+            "Vectorised blocks, ten times the samples": lambda: ours(
+                folder, 10 * count, "tiled.toml"
+            ),
+        }
         if theirs:
             own_r = Path(shutil.which(options.rscript)).parent
             os.environ["PATH"] = f"{own_r}{os.pathsep}{os.environ['PATH']}"
-            served = ours(folder, count, "in_r.toml").processor
-        runs.append(ours(folder, count))
-        loop = measure(sys.executable, "-c", LOOP, str(count), cwd=folder).processor
-        runs.append(ours(folder, count))
-    seconds, samples = statistics.median(run.processor for run in runs), CELLS * count
-    print(runs[0].output, theirs.output if theirs else "", sep="\n")
-    print(
-        f"{samples:,} samples. taxosim: {seconds:.2f} s, the median of "
-        f"{', '.join(f'{run.processor:.2f}' for run in runs)}; {start:.2f} s of it for start-up, "
-        f"and {1e6 * (seconds - start) / samples:.1f} µs a sample"
-    )
-    print(f"A plain loop: {loop:.2f} s; taxosim takes {seconds / loop:.2f} times as long")
+            rows["SimDesign's functions"] = lambda: ours(folder, count, "in_r.toml")
+        # In turns, since a machine's speed drifts.
+        turns = [[row() for row in rows.values()] for _ in range(3)]
+    print(turns[0][1].output, theirs.output if theirs else "", sep="\n")
+    print(f"{CELLS * count:,} samples; wall and processor seconds, the medians of three turns")
+    print(f"{'Start-up':42}{start.wall:7.2f}{start.processor:7.2f}")
     if theirs:
-        print(
-            f"SimDesign {version}: {theirs.processor:.1f} s; taxosim is "
-            f"{theirs.processor / seconds:.1f} times as fast (target: at least 5)"
-        )
-        print(
-            f"Its functions under taxosim: {served:.1f} s, {theirs.processor / served:.1f} times "
-            "as fast (target: at least 2.5)"
-        )
+        print(f"{'SimDesign ' + version:42}{theirs.wall:7.2f}{theirs.processor:7.2f}")
     else:
         print(f"{options.rscript} is missing or lacks SimDesign, so that is not compared.")
+    for label, runs in zip(rows, zip(*turns, strict=True), strict=True):
+        wall, used = (statistics.median(run[at] for run in runs) for at in (0, 1))
+        more = 10 if "ten times" in label else 1
+        ratios = theirs and f"{more * theirs.wall / wall:7.1f}{more * theirs.processor / used:7.1f}"
+        print(f"{label:42}{wall:7.2f}{used:7.2f}", f"{ratios} times SimDesign" if theirs else "")
 
 
 if __name__ == "__main__":

@@ -61,6 +61,15 @@ def test_the_reference():
     assert {"ccfi", "fine_ccfi"} <= {variable.name for variable in twice.variables}
 
 
+def test_the_vectorised_interval_is_the_tutorials():
+    follow("vectorised.md")
+    run = taxosim.open("runs/tiled")
+    x = taxosim.load_study("tiled.toml").data(1234)
+    stored = run.cube.isel(sample=1234)
+    expected = stats.ttest_1samp(x, 1).confidence_interval()
+    assert [float(stored["lower"]), float(stored["upper"])] == pytest.approx(expected)
+
+
 def test_the_tutorial():
     assert follow("own-studies.md") == [{"files": ["population.csv", "fit.R"]}]
     assert sum(len(path.read_text().splitlines()) for path in Path().glob("t_interval.*")) < 30

@@ -56,7 +56,8 @@ class View:
         if name in self.statuses:
             return np.array(self.statuses[name][along(index)])
         variable = self.variables[name]
-        values = np.empty((manifest.target, *variable.shape[len(index) :]), variable.blank(0).dtype)
+        shape = manifest.target, *variable.shape[len(index) :]
+        values = np.empty(shape, variable.blank(0).dtype, order="F")  # Tables go label by label.
         for chunk in manifest.chunks:
             block = read_block(self.folder, manifest, variable, self.seen[name], (chunk,))
             values[chunk * manifest.chunk_length :][: len(block)] = shared(block[along(index)])

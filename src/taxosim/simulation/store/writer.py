@@ -100,7 +100,7 @@ class Writer:
     ) -> Iterator[tuple[int, NDArray[np.intp], NDArray[np.intp]]]:
         """Each chunk that has some of the samples, their rows there, and their positions here."""
         indices, rows = np.divmod(self._manifest.shard.rows(samples), self._manifest.chunk_length)
-        for index in np.unique(indices).tolist():
+        for index in np.flatnonzero(np.bincount(indices)).tolist():
             here = np.flatnonzero(indices == index)
             yield index, rows[here], here
 

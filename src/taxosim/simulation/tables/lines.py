@@ -88,7 +88,8 @@ def _keyed(
 ) -> list[Line]:
     """Each line with its keys, from its series, its group and its place among their rows."""
     dims = {
-        dim: list(table.select.get(dim, own)) for dim, own in table.dims(source.variables).items()
+        dim: {label: at for at, label in enumerate(table.select.get(dim, own))}
+        for dim, own in table.dims(source.variables).items()
     }
     shown = [dim for dim in dims if len(table.select.get(dim, [])) != 1 and dim not in table.pool]
     shared = table.shared_dims(source.variables)
@@ -117,7 +118,7 @@ def _keyed(
 
     def keys(line: Line, series: Series, groups: dict[str, Label]) -> dict[str, Key]:
         labels = dict.fromkeys(dims, Key(-1, None))
-        labels |= {dim: Key(dims[dim].index(x), x) for dim, x in series.labels.items()}
+        labels |= {dim: Key(dims[dim][x], x) for dim, x in series.labels.items()}
         grouped, added = (
             {k: Key(ranks[k, x], x) for k, x in own.items()} for own in (groups, line.row.keys)
         )

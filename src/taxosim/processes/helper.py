@@ -2,6 +2,7 @@
 
 import queue
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,7 @@ class Helper:
 
     def __init__(self) -> None:
         self._child = Child(__name__, lambda _: None)
+        self._closed = False
 
     def __call__(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Whatever goes wrong there, the call is made here, and raises what it will."""
@@ -23,9 +25,12 @@ class Helper:
         while self._child.alive:
             with suppress(queue.Empty):
                 return self._child.replies.get(timeout=_POLL_SECONDS)
+        if self._closed:
+            raise CancelledError
         return function(*arguments)
 
     def close(self) -> None:
+        self._closed = True
         self._child.end()
 
 

@@ -136,7 +136,10 @@ class Launch:
                 f"{self.folder.path} holds {old.shard}, not {self.shard}. "
                 f"Choose another folder with {named('out')}."
             )
-        self.shard = old.shard  # Its samples stay its own, even if the tiles change.
+        if old.shard.tile != self.shard.tile:
+            raise InputError(
+                "Shards take whole tiles, so `tile` cannot change: merge the shards first."
+            )
         return plan_amendment(self.folder, old, self.study, redo, discard=self.discard)
 
     def _edits(self, old: Manifest, runner: Runner) -> Edits:

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import taxosim
 from taxosim.errors import InputError
 from taxosim.simulation.blocks import stacks
+from taxosim.simulation.blocks.recording import WrongOutput
 from taxosim.simulation.blocks.tiling import Tiling
 from taxosim.simulation.driver.scheduling import Backlog
 from taxosim.simulation.store.shards import Shard
@@ -126,6 +127,30 @@ def test_failures_and_warnings_belong_to_their_samples():
     assert batch.warnings == dict.fromkeys(np.flatnonzero(low).tolist(), ("UserWarning: low",))
     np.testing.assert_array_equal(batch.values["later"], np.where(high, np.nan, -first))
     assert not study.compute([int(np.flatnonzero(~high)[0])]).failures
+
+
+def test_a_step_that_is_only_needed_still_takes_its_whole_tile():
+    @taxosim.block(outputs=["again"])
+    def again(_, *, noise):
+        return {"again": noise}
+
+    study, whole = computed(draw, means, again)
+    alone = study.compute([7], [True, False, True])
+    assert alone.values["again"] == whole.values["noise"][7]
+
+
+def test_a_first_cell_that_always_fails_stops_nothing(tmp_path):
+    @taxosim.block(tile=100)
+    def brittle(rng, size, *, n):
+        return rng.normal(size=(size, n)) + 1 / (n - 3)
+
+    assert run(spec(brittle, means, replications=200), tmp_path).status()["done"] == 200
+
+
+def test_a_shard_keeps_its_tiles(tmp_path):
+    run(spec(draw_one, own_mean), tmp_path, shard="1/2")
+    with pytest.raises(InputError, match="merge the shards first"):
+        run(spec(draw_one, own_mean, means), tmp_path, shard="1/2")
 
 
 def test_a_warning_changes_no_number():
@@ -266,3 +291,6 @@ def test_data_of_any_build_are_stacked_and_taken_apart():
     last = stacks.one(stacks.some(stack, np.array([1, 3])), 1)
     assert (last.x.tolist(), last.more) == ([3, 3], ({"k": 3}, None))
     assert last.tables is each[3].tables
+    assert stacks.stacked([{"a": None}, {"a": 1}]) == {"a": [None, 1]}
+    with pytest.raises(WrongOutput, match="differ in their shape"):
+        stacks.stacked([{"a": 1}, {"a": 1, "b": 2}])

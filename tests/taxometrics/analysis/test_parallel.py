@@ -3,7 +3,6 @@ import re
 import time
 from contextlib import closing
 from functools import partial
-from operator import call
 
 import pytest
 
@@ -39,14 +38,23 @@ def test_a_cluster_gives_the_same_and_is_left_clean(on_one_thread, client):
     assert is_clean(client)
 
 
-def test_only_long_work_on_small_data_starts_processes():
-    def places(cases, seconds):
-        with parallel.Workers(Where(workers=2), cases=cases, indicators=3) as workers:
-            workers.expect(seconds, items=2)
-            with workers.stage("", items=2, total=2, visible=False) as run:
-                return set(run(call, [os.getpid] * 2))
+def process_after_work(_):
+    end = time.thread_time() + 0.02
+    while time.thread_time() < end:
+        pass
+    return os.getpid()
 
-    assert places(3000, 1) == places(10**6, 1000) == {os.getpid()} != places(3000, 1000)
+
+def test_only_long_work_on_small_data_starts_processes(monkeypatch):
+    def places(cases, seconds):
+        monkeypatch.setattr(parallel, "_LONG_SECONDS", seconds)
+        with (
+            parallel.Workers(Where(workers=2), cases=cases, indicators=3) as workers,
+            workers.stage("", items=30, visible=False) as run,
+        ):
+            return set(run(process_after_work, range(30)))
+
+    assert places(3000, 1000) == places(10**6, 0) == {os.getpid()} != places(3000, 0)
 
 
 def test_helping_processes_give_the_same(monkeypatch):

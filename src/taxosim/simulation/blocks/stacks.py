@@ -15,6 +15,11 @@ import numpy as np
 from taxosim.simulation.batch import Rows
 from taxosim.simulation.blocks.recording import WrongOutput
 
+_UNLIKE = (
+    "the data of a tile's samples differ in their shape, so a vectorised analysis cannot take "
+    "them. Make their size a factor, or remove the analysis's tile"
+)
+
 
 def check_stacked(data: Any, size: int) -> None:
     """Refuse data of which a part has not ``size`` entries."""
@@ -59,15 +64,12 @@ def stacked(samples: Sequence[Any]) -> Any:
         library = sys.modules.get(type(parts[0]).__module__.partition(".")[0])
         if hasattr(parts[0], "__dlpack__") and hasattr(library, "stack"):
             join = library.stack  # type: ignore[union-attr]
-        elif np.isscalar(parts[0]):
+        elif all(map(np.isscalar, parts)):
             join = np.array
         else:
-            return None if parts[0] is None else list(parts)
+            return None if all(part is None for part in parts) else list(parts)
         if len({np.shape(part) for part in parts}) > 1:
-            raise WrongOutput(
-                "the data of a tile's samples differ in their shape, so a vectorised analysis "
-                "cannot take them. Make their size a factor, or remove the analysis's tile"
-            )
+            raise WrongOutput(_UNLIKE)
         return join(parts)
 
     return _parts(stack, *samples)
@@ -81,6 +83,8 @@ def _is_shared(part: Any) -> bool:
 def _parts(function: Callable[..., Any], *alike: Any) -> Any:
     """Data of the same build, with the function's result for each part."""
     first = alike[0]
+    if isinstance(first, Mapping | tuple) and any(len(data) != len(first) for data in alike):
+        raise WrongOutput(_UNLIKE)
     if isinstance(first, Mapping):
         return {key: _parts(function, *(data[key] for data in alike)) for key in first}
     if isinstance(first, tuple):

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from taxosim.errors import InputError
-from taxosim.simulation.batch import DATA, DONE, Rows, Work
+from taxosim.simulation.batch import DATA, DONE, Failure, Rows, Work
 from taxosim.simulation.blocks import stacks, summaries
-from taxosim.simulation.blocks.attempts import Attempts, Bound, Causes
+from taxosim.simulation.blocks.attempts import Attempts, Bound, Causes, cause_of
+from taxosim.simulation.blocks.binding import EarlierFailure
 from taxosim.simulation.blocks.steps import Step
 from taxosim.simulation.results import Results, differences
 
@@ -68,7 +69,12 @@ class Tile:
                 self._batch.values[DATA][row] = summaries.summary(data)
 
     def _analyse_part(self, step: Bound, part: Rows) -> None:
-        attempts, samples, rows = self._attempts, self._batch.samples, self._due(step, part)
+        attempts, samples, keys = self._attempts, self._batch.samples, list(self._batch.steps)
+        for key in self._steps[step.column].needs:
+            rows = self._due(step, part)
+            lacking = rows[self._batch.status[rows, keys.index(key)] != DONE].tolist()
+            attempts.book(lacking, step.column, Failure(cause_of(EarlierFailure(key)), ""), ())
+        rows = self._due(step, part)
         attempts.position[1] = name = ~int(samples[part[0]])
         if fatal := self._work.skip.get((name, step.column)):
             for row in rows.tolist():

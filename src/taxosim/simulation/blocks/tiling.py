@@ -4,7 +4,7 @@ A tile is the replications ``i * size`` to ``(i + 1) * size - 1`` of one cell. I
 whole, so a sample's numbers depend on its address alone, and not on what else was asked for.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,9 +60,7 @@ class Tiling:
         samples = np.concatenate(pieces)
         return samples[np.argsort(self.of(samples), kind="stable")]
 
-    def filled(
-        self, work: Work, vectorised: Sequence[bool], most: int
-    ) -> Iterator[tuple[Work, Rows, Rows]]:
+    def filled(self, work: Work, most: int) -> Iterator[tuple[Work, Rows, Rows]]:
         """Work on whole tiles, about ``most`` samples at a time.
 
         With each come the positions of the samples that were asked for: in ``work``, and in it.
@@ -74,11 +72,7 @@ class Tiling:
         for start in range(0, len(tiles), count):
             samples = self.samples(tiles[order[start : start + count]])
             theirs = np.flatnonzero((rank >= start) & (rank < start + count))
-            wanted = np.zeros((len(samples), len(vectorised)), dtype=bool, order="F")
             rows = places[theirs] - start * self.size
-            for column, together in enumerate(vectorised):
-                wanted[rows, column] = work.wanted[theirs, column]
-                if together:
-                    by_tile = wanted[:, column].reshape(-1, self.size)
-                    by_tile[:] = by_tile.any(axis=1, keepdims=True)
+            wanted = np.zeros((len(samples), work.wanted.shape[1]), dtype=bool)
+            wanted[rows] = work.wanted[theirs]
             yield replace(work, samples=samples, wanted=wanted), theirs, rows

@@ -27,7 +27,7 @@ _CHUNKS_PER_TASK, _MOST_PER_TASK = 8, 1 << 17
 """They bound the memory of a task of light samples, whose results take up to 4 MiB a chunk."""
 _POLL_SECONDS = 0.2
 _SPLIT = 4
-"""A task that has lost its workers is cut into so many, until one sample is left."""
+"""A task that has lost its workers is cut into so many, until one sample or tile is left."""
 _MOST_LOSSES = 3
 _FAILURES_TO_GIVE_UP = 50
 
@@ -149,12 +149,15 @@ class Driver:
 
     def _suspect(self, task: Task) -> None:
         """Dask has lost several workers with this task. That alone fails no sample."""
-        if len(task.samples) > 1:
-            parts = np.array_split(task.samples, min(_SPLIT, len(task.samples)))
-            self._suspects.extend(Task(part, task.patience) for part in parts)
+        tiles = self._books.study.pipeline.tiling.of(task.samples)
+        if len(distinct := np.unique(tiles)) > 1:
+            parts = np.array_split(distinct, min(_SPLIT, len(distinct)))
+            self._suspects.extend(
+                Task(task.samples[np.isin(tiles, x)], task.patience) for x in parts
+            )
         else:
-            self._losses[sample := int(task.samples[0])] += 1
-            if self._losses[sample] < _MOST_LOSSES:
+            self._losses.update(task.samples.tolist())
+            if self._losses[int(task.samples[0])] < _MOST_LOSSES:
                 self._suspects.append(task)
 
     def _check_losses(self) -> None:
@@ -169,8 +172,7 @@ class Driver:
         if books.any_success or not books.tally.pending or books.last_failure is None:
             return
         # A design may begin with cells in which a method always fails.
-        cells = len(books.study.design.cells)
-        if books.record.samples >= max(_FAILURES_TO_GIVE_UP, cells):
+        if books.record.samples >= max(_FAILURES_TO_GIVE_UP, books.study.pipeline.tiling.stride):
             raise TaxosimError(
                 f"Stopped early, because all {books.record.samples:,} samples so far have failed. "
                 f"The last: {books.last_failure.cause}\n{books.last_failure.traceback.rstrip()}"

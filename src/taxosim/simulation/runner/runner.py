@@ -223,11 +223,12 @@ class Runner:
             if _EXHAUSTED.match(failure.cause):
                 met.setdefault((sample, self.study.steps.index(key)), failure)
         if exhausted := [sample for sample, _ in met.keys() - work.skip.keys()]:
-            first = int(np.isin(batch.samples, exhausted).argmax())
+            tiles = self.study.tiling.of(batch.samples)
+            its = tiles == tiles[np.isin(batch.samples, exhausted).argmax()]
             self._end_process()
-            if not (first or fresh):
+            if its[0] and not fresh:
                 return None
-            batch = batch.part(slice(max(first, self.study.tiling.size)))
+            batch = batch.part(its if its[0] else slice(its.argmax()))
         elif self._tasks == 0:  # What the first task adds may be a cache that the blocks need.
             self._usual_memory = memory
         elif memory > self._usual_memory + self.leak:

@@ -1,6 +1,5 @@
 """From screened cases to their outcome: the procedures to run, and running them."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import fields
 from functools import partial
@@ -32,8 +31,6 @@ from taxosim.taxometrics.method.settings import (
 )
 
 _USUAL, _FOR_TWO = ("mambac", "maxeig", "lmode"), ("mambac", "maxslope")
-_CHOICES = 6
-"""The sensitivity analysis is about so many analyses, and one more for each indicator."""
 
 
 def check_method(options: AnalyzeOptions) -> None:
@@ -84,19 +81,14 @@ class Plan:
         options, setup = self._options, self._setup
         stage, errors = partial(workers.stage, visible=options.progress), None
         populations = len(setup.dimensions) + 1 + sum(map(len, setup.profile_parts))
-        samples, start = populations * options.comparison_samples, time.process_time()
+        samples = populations * options.comparison_samples
         with stage("Comparison data", items=setup.items, total=samples) as run:
             findings = assess(setup, self._stream(0), run)
-        seconds = time.process_time() - start
         if evidence := findings.verdict.evidence:
             with stage("Data like these", items=len(CHECKS), total=len(CHECKS) * BATCH) as run:
                 evidence.simulate_all(run)
-        repeats = (options.bootstrap or 0) + (
-            len(self.cases.names) + _CHOICES if options.sensitivity else 0
-        )
-        workers.expect(seconds * repeats, items=repeats)
         if resamples := options.bootstrap:
-            with stage("Bootstrap", items=resamples, total=resamples) as run:
+            with stage("Bootstrap", items=resamples) as run:
                 errors = bootstrap_errors(setup, resamples, self._stream(1), run)
         return self._outcome(findings, errors)
 

@@ -5,6 +5,7 @@ Every item carries its own seeds, so the place and the order of computing change
 
 import pickle
 import queue
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
@@ -64,15 +65,16 @@ class Workers(ExitStack):
         self._pool = self.enter_context(connect(where))
         self._executor = self._pool.client.get_executor(pure=False)
 
-    def expect(self, seconds: float, *, items: int) -> None:
+    def _expect(self, seconds: float, items: int) -> None:
         """Start local processes if work of so many processor seconds will repay them.
 
         On small data a sixth to two thirds of the time goes to Python between the kernels, which
         threads cannot share. Large data spend it in the kernels, and processes would copy them.
         """
-        worth = seconds > _LONG_SECONDS and self._values < _LARGE_VALUES
+        if self._pool or self._helped or seconds < _LONG_SECONDS or self._values >= _LARGE_VALUES:
+            return
         count = min(self._cores, items, psutil.virtual_memory().available // _HELPER_BYTES) - 1
-        if worth and count > 0 and not (self._pool or self._helped):
+        if count > 0:
             self._helped = True
             for _ in range(count):
                 self._free.put(self.enter_context(closing(Helper())))
@@ -89,14 +91,19 @@ class Workers(ExitStack):
 
     @contextmanager
     def stage(
-        self, name: str, *, items: int, total: int, visible: bool, of: str = "samples"
+        self, name: str, *, items: int, visible: bool, total: int = 0, of: str = "samples"
     ) -> Iterator[Map]:
-        """A parallel map that shows its progress through ``items`` items, of ``total`` samples."""
-        done = 0
+        """A parallel map that shows its progress through ``items`` items, of ``total`` samples.
+
+        Without that number, each item is a whole analysis, and processes may come to help.
+        """
+        done, start, whole, total = 0, time.process_time(), not total, total or items
 
         def advance(count: int) -> None:
             nonlocal done
             done += count
+            if whole and done:
+                self._expect((time.process_time() - start) / done * (items - done), items - done)
             note = self._pool.waiting() if self._pool and not count else None
             progress.update(done * total // items, total, note=note)
 

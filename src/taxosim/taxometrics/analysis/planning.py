@@ -26,8 +26,6 @@ from taxosim.taxometrics.method.profile import profile_base_rates
 from taxosim.taxometrics.method.settings import ProfileOptions, Settings
 
 _OUTCOMES = ("correct", "ambiguous", "wrong")
-_LEAST_SECONDS = 0.01
-"""For one data set."""
 _FILES = Files(".taxosim-power.json", ("sample_size.csv", "sample_size.pdf", "sample_size.png"))
 
 
@@ -64,13 +62,11 @@ def power(options: PowerOptions) -> pd.DataFrame:
     where, cases = Where(workers=options.workers), max(options.sizes)
     prepare(settings, cores=where.local_workers)
     outcome, items = partial(_outcome, settings), list(product(kinds, seeds))
-    with Workers(where, cases=cases, indicators=kinds[0].k) as workers:
-        workers.expect(len(items) * _LEAST_SECONDS, items=len(items))
-        stage = workers.stage(
-            "Simulating", items=len(items), total=len(items), visible=options.progress
-        )
-        with stage as run:
-            found = np.reshape(list(run(outcome, items)), (len(kinds), -1))
+    with (
+        Workers(where, cases=cases, indicators=kinds[0].k) as workers,
+        workers.stage("Simulating", items=len(items), visible=options.progress) as run,
+    ):
+        found = np.reshape(list(run(outcome, items)), (len(kinds), -1))
     rows = [
         {"n": kind.n, "structure": kind.structure, **_percentages(own)}
         for kind, own in zip(kinds, found, strict=True)

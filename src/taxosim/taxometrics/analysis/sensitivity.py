@@ -30,9 +30,9 @@ def with_other_choices(outcome: Outcome, options: AnalyzeOptions, workers: Worke
         except InputError as error:
             notes.append(f"The sensitivity analysis lacks {choice!r}: {error}")
     tried = partial(_tried, outcome.cases.names, outcome.findings.verdict.evidence)
-    count = len(plans)
-    stage = partial(workers.stage, visible=options.progress, of="choices")
-    with stage("Sensitivity", items=count, total=count) as run:
+    with workers.stage(
+        "Sensitivity", items=len(plans), visible=options.progress, of="choices"
+    ) as run:
         rows = [_row("As analysed", outcome), *run(tried, plans)]
     return replace(outcome, other_choices=rows, notes=notes)
 

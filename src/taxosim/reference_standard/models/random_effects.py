@@ -78,7 +78,7 @@ class RandomFit:
         """How much larger than χ² a difference in G² from this fit runs, with these few studies.
 
         Few studies understate their own spread. The constants are calibrated by simulation, as
-        docs/reference.md describes.
+        docs/development.md describes.
         """
         k = len(self.counts)
         return (k + 2) / max(k - self.lost, 0.2)

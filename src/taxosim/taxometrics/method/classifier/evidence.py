@@ -19,7 +19,7 @@ from taxosim.taxometrics.method.classifier.statistics import (
 from taxosim.taxometrics.method.indicators import canonical_order
 
 TAXON_ABOVE = 0.80
-"""This and ``Evidence.dimension_below`` were chosen on samples that no reported rate comes from."""
+"""This and ``Evidence.dimension_below`` were chosen on other seeds than the reported rates'."""
 
 MOST_FALSE_TAXA = 0.20
 WANTED_POWER = 0.80

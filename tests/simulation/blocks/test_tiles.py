@@ -13,12 +13,15 @@ from hypothesis import strategies as st
 
 import taxosim
 from taxosim.errors import InputError
+from taxosim.simulation.batch import Work
 from taxosim.simulation.blocks import stacks
 from taxosim.simulation.blocks.recording import WrongOutput
 from taxosim.simulation.blocks.tiling import Tiling
 from taxosim.simulation.driver.scheduling import Backlog
+from taxosim.simulation.runner.pool import borrowed
 from taxosim.simulation.store.shards import Shard
 from tests.simulation.support import command, cube_files
+from tests.systems import require_r
 
 TILE = 8
 
@@ -145,6 +148,57 @@ def test_a_first_cell_that_always_fails_stops_nothing(tmp_path):
         return rng.normal(size=(size, n)) + 1 / (n - 3)
 
     assert run(spec(brittle, means, replications=200), tmp_path).status()["done"] == 200
+
+
+def test_stacking_keeps_masks_and_what_a_refilled_array_held():
+    @taxosim.block
+    def masked(rng, *, n, kept={}):  # noqa: B006
+        x = kept.setdefault(n, np.ma.zeros(n))
+        x[:] = rng.normal(size=n)
+        x[0] = np.ma.masked
+        return x
+
+    study, batch = computed(masked, means, own_mean)
+    expected = [study.data(sample).mean() for sample in range(40)]
+    np.testing.assert_allclose(batch.values["mean"], expected)
+    np.testing.assert_allclose(batch.values["own"], expected)
+
+
+def test_a_slow_ordinary_analysis_stops_between_the_samples_of_a_tile():
+    study = taxosim.load_study(spec(draw, means, own_mean))
+    with borrowed(study.packed) as runner:
+        batch = runner.compute(Work.of(range(0, 16, 2), [True] * 3, seconds=0)).batch
+    assert (batch.samples.tolist(), batch.status.tolist()) == ([0], [[1, 1, 1]])
+
+
+def test_r_gets_each_samples_own_data_beside_a_vectorised_analysis(tmp_path):
+    require_r("stats")
+    (file := tmp_path / "a.R").write_text(
+        "draw <- function(n) ts(rnorm(n), frequency = 4)\n"
+        "look <- function(x, mean) c(gap = sum(x) / length(x) - mean, frequency = frequency(x))\n"
+    )
+    look = {"use": f"{file}:look", "outputs": ["gap", "frequency"]}
+    _, batch = computed(f"{file}:draw", means, look)
+    np.testing.assert_allclose(batch.values["gap"], 0, atol=1e-12)
+    assert (batch.values["frequency"] == 4).all()
+
+
+def test_the_global_generator_is_no_leak(tmp_path):
+    @taxosim.block(tile=TILE, outputs=["y"])
+    def jittered(x):
+        return {"y": x.mean(axis=1) + np.random.normal(size=len(x))}  # noqa: NPY002
+
+    assert run(spec(draw, jittered), tmp_path).status()["done"] == 40
+
+
+def test_the_trial_tests_a_flag_where_its_analysis_applies(tmp_path):
+    @taxosim.block(tile=40, outputs=["covers"])
+    def covers(x):
+        return {"covers": abs(x.mean(axis=1)) < x.std()}
+
+    entry = {"use": covers, "where": "n == 3 and other == 1"}
+    with pytest.raises(InputError, match="when other samples change"):
+        run(spec(draw_one, entry, design={"n": [2, 3, 4], "other": [1, 2, 3]}), tmp_path)
 
 
 def test_a_shard_keeps_its_tiles(tmp_path):
@@ -291,6 +345,7 @@ def test_data_of_any_build_are_stacked_and_taken_apart():
     last = stacks.one(stacks.some(stack, np.array([1, 3])), 1)
     assert (last.x.tolist(), last.more) == ([3, 3], ({"k": 3}, None))
     assert last.tables is each[3].tables
+    assert type(stacks.one(pd.DataFrame({"a": [0.5], "k": [1]}), 0)["k"]) is int
     assert stacks.stacked([{"a": None}, {"a": 1}]) == {"a": [None, 1]}
     with pytest.raises(WrongOutput, match="differ in their shape"):
         stacks.stacked([{"a": 1}, {"a": 1, "b": 2}])

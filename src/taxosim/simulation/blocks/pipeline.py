@@ -133,9 +133,13 @@ class Pipeline:
             return self._run(work, conditions)
         # Seeding the global generator for every call is slow, so it is done once that is needed.
         untouched = renew_global()
-        batch = self._run(work, conditions)
-        if self.uses_global or global_state() == untouched:
-            return batch
+        try:
+            batch = self._run(work, conditions)
+            if self.uses_global or global_state() == untouched:
+                return batch
+        except InputError:  # A refusal may rest on numbers that were not seeded yet.
+            if self.uses_global or global_state() == untouched:
+                raise
         self.uses_global = True
         return self.compute(work, conditions)
 
@@ -161,6 +165,13 @@ class Pipeline:
                 return stacks.one(stack, self.tiling.place(sample))
             finally:
                 OPENED.release()
+
+    def first_applying(self, samples: NDArray[np.int64]) -> list[int]:
+        """For each analysis with a ``where``, the first of these samples that it applies to."""
+        wheres = [step.where for step in self.steps if step.where]
+        conditions = self.conditions(samples) if wheres else {}
+        found = (np.broadcast_to(applies(where, conditions), len(samples)) for where in wheres)
+        return [int(samples[flags.argmax()]) for flags in found]
 
     def first_result(self, step: Step) -> Any:
         """What an analysis returns for the first sample in which it works, among the first few."""
@@ -225,7 +236,11 @@ class Pipeline:
 
     def _run_tiles(self, work: Work, conditions: Values | None, deadline: float) -> Batch:
         """Given ``conditions`` hold for the whole tile of their sample."""
-        size, batches, places, late = self.tiling.size, [], [], False
+        size, batches, places = self.tiling.size, [], []
+
+        def late() -> bool:
+            return bool(self.position[3]) or time.perf_counter() > deadline
+
         most = _TILED_VALUES // sum(math.prod(each.shape) for each in self.variables)
         for whole, theirs, rows in self.tiling.filled(work, most):
             firsts = theirs[np.unique(rows // size, True)[1]] if conditions else theirs
@@ -233,14 +248,15 @@ class Pipeline:
             attempts, steps = self._prepared(whole, held)
             asked = np.bincount(rows, minlength=len(whole)) > 0
             for tile in np.arange(len(whole)).reshape(-1, size):
-                Tile(attempts, self.steps, whole, tile, tile[asked[tile]]).compute(steps)
+                own = Tile(attempts, self.steps, whole, tile, tile[asked[tile]])
+                last = own.compute(steps, late)
                 OPENED.release()
-                if late := bool(self.position[3]) or time.perf_counter() > deadline:
+                if ended := last < tile[-1] or late():
                     break
             self.position[2] = -1
-            batches.append(attempts.batch.part(rows[rows <= tile[-1]]))
-            places.append(theirs[rows <= tile[-1]])
-            if late:
+            batches.append(attempts.batch.part(rows[rows <= last]))
+            places.append(theirs[rows <= last])
+            if ended:
                 break
         batch = Batch.joined(batches).part(np.argsort(np.concatenate(places), kind="stable"))
         batch.incidents = batch.incidents.among(batch.samples)

@@ -39,6 +39,8 @@ def one(data: Any, place: int) -> Any:
     """One sample's data, as an ordinary block takes them."""
 
     def pick(part: Any) -> Any:
+        if hasattr(part, "columns"):  # Or whole numbers would become floats beside other columns.
+            return part.iloc[[place]].astype(object).iloc[0]
         entry = part if _is_shared(part) else getattr(part, "iloc", part)[place]
         # A copy of a view of a tensor would be one of the whole tile.
         return entry.clone() if hasattr(entry, "clone") else entry
@@ -62,7 +64,9 @@ def stacked(samples: Sequence[Any]) -> Any:
 
     def stack(*parts: Any) -> Any:
         library = sys.modules.get(type(parts[0]).__module__.partition(".")[0])
-        if hasattr(parts[0], "__dlpack__") and hasattr(library, "stack"):
+        if any(map(np.ma.isMaskedArray, parts)):
+            join: Any = np.ma.stack
+        elif hasattr(parts[0], "__dlpack__") and hasattr(library, "stack"):
             join = library.stack  # type: ignore[union-attr]
         elif all(map(np.isscalar, parts)):
             join = np.array

@@ -45,6 +45,11 @@ class Step(ABC):
     checked: bool = False
     """Whether the trial tests that these have no effect on each other."""
 
+    @property
+    def foreign(self) -> bool:
+        """Whether it is in another language than Python."""
+        return False
+
     @abstractmethod
     def bind(self, columns: Columns, streams: BatchStreams) -> Call:
         """The step for one batch, with all that its samples share worked out once."""
@@ -68,6 +73,10 @@ class UserStep(Step):
     code: Code = field(repr=False)
     description: Description
     options: Mapping[str, Any]
+
+    @property
+    def foreign(self) -> bool:
+        return bool(self.description.versions)
 
     def bind(self, columns: Columns, streams: BatchStreams) -> Call:
         taken = {*self.reads, *(name for names in self.needs.values() for name in names)}

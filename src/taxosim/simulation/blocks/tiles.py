@@ -1,6 +1,8 @@
 """Computing one tile of a study with vectorised blocks, step by step."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,9 @@ from taxosim.simulation.blocks.attempts import Attempts, Bound, Causes, cause_of
 from taxosim.simulation.blocks.binding import EarlierFailure
 from taxosim.simulation.blocks.steps import Step
 from taxosim.simulation.results import Results, differences
+from taxosim.simulation.usercode.python.session import private
+
+_TURNS, _CHECK_SECONDS = 16, 0.02
 
 
 class Tile:
@@ -30,29 +35,49 @@ class Tile:
         """An ordinary generator's data, by row."""
         self._stack: Any = None
 
-    def compute(self, bound: Sequence[Bound]) -> None:
-        for step in bound:
-            if not (size := self._steps[step.column].tile) > 1:
-                self._singly(step)
+    def compute(self, bound: Sequence[Bound], late: Callable[[], bool]) -> int:
+        """Returns the last row that it has finished.
+
+        Ordinary analyses that no vectorised one needs come last, so it can stop between samples.
+        """
+        needed = {self._steps[0].key}
+        for own in reversed(self._steps):
+            if own.tile > 1 or own.key in needed:
+                needed |= {own.key, *own.needs}
+        last = [step for step in bound if self._steps[step.column].key not in needed]
+        for step in (step for step in bound if self._steps[step.column].key in needed):
+            if (size := self._steps[step.column].tile) == 1:
+                for row in self._due(step, self._rows).tolist():
+                    self._singly(bound[0], [step], row)
             elif not step.column:
                 self._generate(step)
             else:
                 for start in range(0, len(self._rows), size):
                     self._analyse_part(step, self._rows[start : start + size])
+        for row in self._asked.tolist() if last else ():
+            if due := [step for step in last if self._batch.status[row, step.column] == DONE]:
+                self._singly(bound[0], due, row)
+                if late():
+                    return int(row)
+        return int(self._rows[-1])
 
     def _due(self, step: Bound, rows: Rows) -> Rows:
         return rows.compress(self._batch.status[rows, step.column] == DONE)
 
-    def _singly(self, step: Bound) -> None:
-        attempts, first = self._attempts, int(self._rows[0])
-        for row in self._due(step, self._rows).tolist():
-            attempts.position[1] = self._batch.samples.item(row)
-            if not step.column:
-                self._each[row] = attempts.single(step, row, None)
-            elif self._stack is None:
-                attempts.single(step, row, self._each[row])
-            else:
-                attempts.single(step, row, stacks.one(self._stack, row - first))
+    def _singly(self, generator: Bound, steps: Sequence[Bound], row: int) -> None:
+        attempts = self._attempts
+        attempts.position[1] = self._batch.samples.item(row)
+        if steps[0] is generator:  # It may fill the same array again for the next sample.
+            self._each[row] = private(attempts.single(generator, row, None))
+            return
+        if self._stack is not None:
+            data = stacks.one(self._stack, row - int(self._rows[0]))
+        elif self._steps[0].foreign and self._steps[0].repeatable:
+            data = attempts.single(generator, row, None)  # Python's copy lacks R's attributes.
+        else:
+            data = self._each[row]
+        for step in steps if data is not None else ():
+            attempts.single(step, row, data)
 
     def _generate(self, step: Bound) -> None:
         """Its samples cannot be told apart, so they fail and warn together."""
@@ -132,8 +157,12 @@ class Tile:
         batch, own = self._batch, self._steps[step.column]
         names = [own.prefix + output.name for output in own.outputs]
         outputs, before = {own.key: names[:-1] if own.timed else names}, batch.part(rows)
-        for kept in (half := np.arange(len(rows)) < len(rows) // 2, ~half):
-            failure, _ = self._call(step, np.where(kept, rows, rows[~kept][0]), int(rows[0]))
+        half, deadline = np.arange(len(rows)) < len(rows) // 2, time.monotonic() + _CHECK_SECONDS
+        # Several times, since a yes-or-no result needs a large push to change.
+        for turn, kept in product(range(min(len(rows) // 2, _TURNS)), (half, ~half)):
+            if turn and time.monotonic() > deadline:
+                break
+            failure, _ = self._call(step, np.where(kept, rows, rows[~kept][turn]), int(rows[0]))
             old, new = (Results.of(x, outputs, "") for x in (before, batch.part(rows[kept])))
             for name in names:
                 batch.values[name][rows] = before.values[name]

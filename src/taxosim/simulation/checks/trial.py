@@ -39,6 +39,8 @@ _PATIENCE = (10.0, 100.0, math.inf)
 """For the first samples, until each block has finished once. It may have to compile."""
 _SHORTEST_PATIENCE, _FAR_SLOWER = 3.0, 10
 _NAMED_AFTER = 5.0
+_LEAST_CHECKED = 300
+"""Replications for the test of a vectorised analysis, where its tiles are small."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,12 @@ def not_repeatable(study: Study, found: Difference) -> str:
 
 def _each_level(study: Study, runner: Runner, seconds: float) -> list[Batch]:
     """One sample at a time, and a few more while some step has not worked."""
-    covering = study.design.covering_cells()
+    first, *others = study.design.covering_cells()
+    some = np.arange(min(study.samples, max(len(study.design.cells), _MOST_CELLS)))
+    covering = list(dict.fromkeys([first, *study.pipeline.first_applying(some), *others]))
+    if any(step.checked for step in study.pipeline.steps):  # A leak may show in few samples.
+        stride = study.pipeline.tiling.stride
+        covering += range(first + stride, _LEAST_CHECKED * study.pipeline.tiling.cells, stride)[:8]
     spare = sorted({*range(len(covering) + 2)} - {*covering})
     untried = np.ones(len(study.pipeline.steps), dtype=bool)
     batches, deadline, slowest, troubles = list[Batch](), math.inf, 0.0, 0

@@ -61,7 +61,8 @@ def _first_samples(study: Study, runner: Runner) -> Batch:
     size = (tiling := study.pipeline.tiling).size
     tiles = np.arange(min(-(-study.samples // size), max(_MOST // size, 10 * _FEWEST)))
     work = Work.of(tiling.samples(tiles), [True] * len(study.packed.steps))
-    first = runner.compute_all(work[: _FEWEST * size]).batch
+    fewest = replace(work[: _FEWEST * size], seconds=math.inf if size == 1 else _TIMING_SECONDS)
+    first = runner.compute_all(fewest).batch
     if len(tiles) <= _FEWEST or first.wall_seconds > _TIMING_SECONDS:
         return first
     rest = replace(work[_FEWEST * size :], seconds=_TIMING_SECONDS - first.wall_seconds)

@@ -109,6 +109,8 @@ class _Loaded:
             self.r.command("hold", key, value)
         if key != "data":  # Another sample's may be the same object, such as a refilled array.
             self.held[key] = value
+        else:
+            self.held.pop(key, None)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ COMMANDS = [
     ["rtaxometrics"],
     ["simdesign", "--rscript", options.simdesign],
     *([name] for name in ("method", "analysis", "overhead", "scaling", "tables", "rebuilding")),
-    *([name] for name in ("cores", "reading", "startup")),
+    *([name] for name in ("commands", "cores", "reading", "startup")),
 ]
 for name, *arguments in COMMANDS:
     print(f"\n== {name}", flush=True)

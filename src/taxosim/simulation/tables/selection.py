@@ -181,16 +181,16 @@ def _code(
     defined = ~is_undefined(values)
     present = values if defined.all() else values[defined]
     # All levels of a factor, so that each series numbers them alike.
-    distinct = source.factors.get(grouping.name) or pd.unique(present).tolist()
-    levels = ordered_levels(source, grouping.name, distinct)
-    many = len(levels) > MAX_LEVELS and grouping.name not in source.factors
-    labels: Sequence[Label] = levels
-    if values.dtype != object and np.isfinite(present).any() and (grouping.bins or many):
+    distinct = source.factors.get(grouping.name) or pd.unique(present)
+    many = len(distinct) > MAX_LEVELS and grouping.name not in source.factors
+    labels: Sequence[Label]
+    if values.dtype != object and (grouping.bins or many) and np.isfinite(present).any():
         found, labels = bin_values(present, grouping.bins or DEFAULT_BINS)
     else:
-        found = pd.Index(np.array(levels, dtype=present.dtype)).get_indexer(
-            pd.Index(present, copy=False)
-        )
+        listed = distinct if isinstance(distinct, list) else distinct.tolist()
+        labels = ordered_levels(source, grouping.name, listed)
+        known = pd.Index(np.array(labels, dtype=present.dtype))
+        found = known.get_indexer(pd.Index(present, copy=False))
     codes = np.full(values.size, len(labels), np.min_scalar_type(-len(labels) - 1))
     codes[defined] = found
     return codes, [*labels, UNDEFINED]

@@ -162,7 +162,7 @@ def test_a_full_and_then_a_read_only_disk_leave_a_run_that_resumes(client, refer
     """On a small file system, mounted where only this test's processes see it."""
     (tmp_path / "disk").mkdir()
     private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    mount = "mount -t tmpfs -o size=400k tmpfs disk"
+    mount = "mount -t tmpfs -o size=2m tmpfs disk"
     possible = False
     with suppress(FileNotFoundError):
         possible = subprocess.run([*private, mount], cwd=tmp_path).returncode == 0

@@ -63,7 +63,11 @@ def amend(study, folder):
     assert counts(out) == (study.samples, 0, 0)
     study.compute([0])
     no_analysis = np.zeros((TIMED_SAMPLES, len(study.pipeline.steps)), dtype=bool)
-    data = study.compute(range(TIMED_SAMPLES), no_analysis).seconds * study.samples / TIMED_SAMPLES
+    data = (
+        study.compute(range(TIMED_SAMPLES), no_analysis).processor_seconds
+        * study.samples
+        / TIMED_SAMPLES
+    )
     print(
         f"Adding a cheap analysis to {study.samples:,} samples on one worker: {used:.1f} s of "
         f"processor, which is {used / data:.2f} times the {data:.1f} s of generating the data alone"

@@ -158,7 +158,7 @@ def test_under_nohup_only_the_time_limit_stops_it(tmp_path):
     assert "time limit" in said
 
 
-def test_a_full_and_then_a_read_only_disk_leave_a_run_that_resumes(client, reference, tmp_path):
+def test_a_full_and_then_a_read_only_disk_leave_a_run_that_resumes(client, tmp_path):
     """On a small file system, mounted where only this test's processes see it."""
     (tmp_path / "disk").mkdir()
     private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
@@ -168,8 +168,9 @@ def test_a_full_and_then_a_read_only_disk_leave_a_run_that_resumes(client, refer
         possible = subprocess.run([*private, mount], cwd=tmp_path).returncode == 0
     if not possible:
         pytest.skip("this user cannot mount a file system in a namespace")
+    samples = 100_000
     script = f"""{mount}
-        "$0" run "$1" --samples {ENDLESS} --out disk/run --workers 1 2> full; echo $?
+        "$0" run "$1" --samples {samples} --out disk/run --workers 1 2> full; echo $?
         mount -o remount,ro disk
         "$0" resume disk/run 2> read-only; echo $?
         "$0" status disk/run > status; echo $?
@@ -180,5 +181,6 @@ def test_a_full_and_then_a_read_only_disk_leave_a_run_that_resumes(client, refer
         said = (tmp_path / name).read_text()
         assert said.count(cause) == 1
         assert "Traceback" not in said
-    assert 0 < counts(tmp_path / "saved")[0] < ENDLESS
-    assert taxosim.resume(tmp_path / "saved", client=client).cube.equals(reference)
+    assert 0 < counts(tmp_path / "saved")[0] < samples
+    whole = taxosim.run(TOY, samples=samples, out=tmp_path / "whole", client=client)
+    assert taxosim.resume(tmp_path / "saved", client=client).cube.equals(whole.cube)

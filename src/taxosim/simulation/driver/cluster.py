@@ -23,6 +23,7 @@ from taxosim.clusters import Pool
 from taxosim.errors import Stopped, TaxosimError
 from taxosim.processes.scratch import scratch
 from taxosim.simulation.batch import Work
+from taxosim.simulation.driver.scheduling import TASK_SECONDS
 from taxosim.simulation.driver.task import Delivery, Payload, perform
 from taxosim.simulation.driver.window import Flight, Lost, Window
 from taxosim.simulation.runner.pool import borrowed, dismiss
@@ -62,11 +63,12 @@ class OnCluster(Window):
     def waiting(self) -> str | None:
         return self._pool.waiting()
 
-    def room(self, slots: int) -> int:
+    def room(self, slots: int, seconds: float) -> int:
         """A submission costs the scheduler several times what a task does, so they go in groups."""
         largest = max((len(task.samples) for task in self._flying.values()), default=_MOST_WAITING)
-        more = min(_DEPTH_TO_GROW * slots, _MOST_WAITING // largest) if self._may_grow else 0
-        free = max(_DEPTH * slots, more) - len(self)
+        # Never more than is held back, from which the tasks are cut that balance the end.
+        more = int(min(_DEPTH_TO_GROW * slots, _MOST_WAITING // largest, seconds / TASK_SECONDS))
+        free = max(_DEPTH * slots, more if self._may_grow else 0) - len(self)
         overdue = time.monotonic() - self._submitted > _GROUP_SECONDS
         return free if free >= slots // 4 or overdue else 0
 

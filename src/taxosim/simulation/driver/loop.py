@@ -78,12 +78,12 @@ class Driver:
     def _fill_window(self) -> bool:
         """Returns whether any work remains for this window."""
         slots = self._window.slots()
-        seconds = math.inf if self._stragglers else self._pacer.seconds(self._backlog.left)
-        if seconds > self._window.most_seconds:
+        seconds = self._pacer.seconds(self._backlog.left)
+        if (math.inf if self._stragglers else seconds) > self._window.most_seconds:
             return len(self._window) > 0
         # A straggler may never end, so nothing that could be waiting behind it is in flight.
         others_done = not (self._backlog.left or self._suspects) and self._window.only_retries()
-        room = range(self._window.room(slots))
+        room = range(self._window.room(slots, seconds))
         wanted = (self._next_task(slots, others_done=others_done) for _ in room)
         if tasks := list(takewhile(lambda task: len(task.samples), wanted)):
             self._window.submit(tasks, [self._books.writer.wanted(t.samples) for t in tasks])

@@ -27,7 +27,7 @@ class Nearby(Window):
     def slots(self) -> int:
         return 1
 
-    def room(self, slots: int) -> int:
+    def room(self, slots: int, seconds: float) -> int:
         return 2 - len(self)
 
     def close(self) -> None:

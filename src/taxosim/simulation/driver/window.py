@@ -70,8 +70,8 @@ class Window(ABC):
         """How many tasks can run at a time."""
 
     @abstractmethod
-    def room(self, slots: int) -> int:
-        """How many tasks to submit now."""
+    def room(self, slots: int, seconds: float) -> int:
+        """How many tasks to submit now, where work of so many seconds is not yet handed out."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -1,6 +1,7 @@
 """Windows' own Python and Windows' wheels, run by Debian's Wine 8."""
 
 import os
+import shutil
 import subprocess
 from contextlib import contextmanager
 
@@ -36,7 +37,12 @@ def windows_in(folder):
         subprocess.run(command, cwd=folder, env=os.environ | variables, check=check, **options)
 
     conda = ["--platform=win-64", "--override-channels", "--channel=conda-forge", "python=3.11"]
-    call("micromamba", "create", "--quiet", "--yes", "-r", folder / "mamba", "-p", home, *conda)
+    create = "micromamba", "create", "--yes", "-r", folder / "mamba", "-p", home, *conda
+    try:
+        call(*create)
+    except subprocess.CalledProcessError:  # A download may fail once.
+        shutil.rmtree(home, ignore_errors=True)
+        call(*create)
     target = "--python-platform=x86_64-pc-windows-msvc", "--python-version=3.11"
     resolve(folder / "pins.txt", *target)
     install(folder / "pins.txt", *target, f"--target={home}/Lib/site-packages")

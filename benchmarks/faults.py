@@ -27,6 +27,7 @@ import taxosim
 from taxosim.errors import TaxosimError
 from taxosim.simulation.store.chunks import MAX_LENGTH
 from taxosim.simulation.store.folder import Folder
+from taxosim.simulation.store.incidents import LOST
 from tests.simulation.support import (
     assert_counted_equal,
     counts,
@@ -256,7 +257,11 @@ class Campaign:
                 )
         status = self.finish(self.out).status()
         assert cube_files(self.out) == self.files, f"another cube after {struck}"
-        assert status["failures"] == self.undisturbed.status()["failures"], struck
+        expected = self.undisturbed.status()
+        assert status["failed"] == expected["failed"], struck
+        # An older file of incidents beside a newer seal loses causes, though no failure.
+        lost = "mix_ages" in struck and any(x["cause"] == LOST.cause for x in status["failures"])
+        assert lost or status["failures"] == expected["failures"], struck
         return struck
 
     def seconds_lost(self):

@@ -124,10 +124,11 @@ class Child:
     def usage(self) -> tuple[float, int]:
         """The processor seconds so far and the present bytes of memory, of its whole tree."""
         seconds, memory = 0.0, 0
-        with suppress(psutil.Error):
+        # On Windows, psutil lets a plain OSError through for a process that is just ending.
+        with suppress(psutil.Error, OSError):
             top = psutil.Process(self.pid)
             for process in (top, *top.children(recursive=True)):
-                with suppress(psutil.Error):
+                with suppress(psutil.Error, OSError):
                     seconds += sum(process.cpu_times()[:4])  # With the children that have ended.
                     # A fork shares most of its memory with its parent, and counts only the rest.
                     memory += top.memory_info().rss if process is top else _own_memory(process)

@@ -60,22 +60,19 @@ class Binder:
         }
 
     def bound(self, attempts: Attempts, conditions: Values, work: Work) -> list[Bound]:
-        batch, columns, bound, depths = (
-            attempts.batch,
-            self.columns(conditions),
-            [],
-            dict[str, int](),
-        )
+        batch, columns = attempts.batch, self.columns(conditions)
+        bound, depths = [], dict[str, int]()
         variables = {variable.name: variable for variable in self.variables}
         addresses, earlier = self.addressing.of(batch.samples), dict[str, Any]()
         for column, step in enumerate(self.steps):
             given = {name: earlier[name] for names in step.needs.values() for name in names}
             attempts.recorders.append(recorder := Recorder(step, variables, batch.values))
-            record = recorder.record if column else _taking_data(step, recorder, batch)
             if step.tile > 1:
                 given |= {name: conditions[name] for name in self.drawn}
                 given = {name: _Together(each, attempts) for name, each in given.items()}
                 record = _recording_tiles(step, recorder, attempts)
+            else:
+                record = recorder.record if column else _taking_data(step, recorder, batch)
             streams = self.streams(addresses, step.key)
             call = self.call(
                 step, batch.samples, {**columns, **given}, streams, seeded=self.uses_global

@@ -99,13 +99,17 @@ class Pipeline:
     def _setups(self) -> Setups | None:
         return Setups(self.setup, self.addressing) if self.setup else None
 
-    @property
-    def _binder(self) -> Binder:
+    @cached_property
+    def _drawn(self) -> set[str]:
         drawn = set[str]()
         for name, parameter in self.parameters.items():
             if parameter.is_drawn or drawn.intersection(parameter.reads):
                 drawn.add(name)
-        given = self.addressing, self.steps, self.variables, drawn, self._setups, self.streams
+        return drawn
+
+    @property
+    def _binder(self) -> Binder:
+        given = self.addressing, self.steps, self.variables, self._drawn, self._setups, self.streams
         return Binder(*given, self.uses_global, self.position)
 
     def prepare(self) -> None:
@@ -151,7 +155,7 @@ class Pipeline:
             conditions = self.conditions(samples)
         conditions = {name: np.resize(x, len(samples)) for name, x in conditions.items()}
         columns = {**self._binder.columns(conditions)}
-        columns |= {name: [conditions[name]] for name in self._binder.drawn if tiled}
+        columns |= {name: [conditions[name]] for name in self._drawn if tiled}
         streams = self.streams(self.addressing.of(samples), generator.key)
         if self.codes:
             renew_global()
@@ -193,14 +197,12 @@ class Pipeline:
     def figures(self, sample: int, data: Any) -> dict[str, Any]:
         """The figure of each analysis that draws one."""
         samples = np.array([sample])
-        columns, addresses = (
-            self._binder.columns(self.conditions(samples)),
-            self.addressing.of(samples),
-        )
+        conditions, addresses = self.conditions(samples), self.addressing.of(samples)
+        columns = self._binder.columns(conditions)
         figures = {
             step_name(step.key): step.plot(data, columns, BatchStreams(addresses, step.key))
             for step in self.steps[1:]
-            if not step.where or applies(step.where, self.conditions(samples)).all()
+            if not step.where or applies(step.where, conditions).all()
         }
         return {name: figure for name, figure in figures.items() if figure is not None}
 
